@@ -1,0 +1,1 @@
+"""The Folkmoot services, and the command line that starts them."""

@@ -1,0 +1,1 @@
+"""Conversations and societies of language-model agents."""

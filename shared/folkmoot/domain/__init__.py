@@ -1,0 +1,1 @@
+"""Scenarios, events and messages: pure data and rules, with no I/O."""

@@ -1,0 +1,86 @@
+"""The base class and the scalar types that the domain's models share."""
+
+import math
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+Json = dict[str, Any]
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(ms|s|m|min|h|d)?")
+_UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+class Frozen(BaseModel):
+    """An immutable model that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _as_seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = _DURATION.fullmatch(value.strip())
+    if not match or not math.isfinite(float(match[1])):
+        raise ValueError(f"{value[:40]!r} is not a duration. Write it like 500ms, 30s, 5m or 2h.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _identifier(value: str) -> str:
+    if not value.isidentifier() or len(value) > 64:
+        raise ValueError(
+            f"{value[:70]!r} cannot be used as a name in expressions. "
+            "Use up to 64 letters, digits and underscores, starting with a letter."
+        )
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+"""Text, which a file may have written as a bare number."""
+
+Texts = Annotated[
+    tuple[Text, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+]
+"""One text, or a list of them."""
+
+Seconds = Annotated[
+    float,
+    Field(gt=0, le=10 * 365 * 86400),
+    BeforeValidator(_as_seconds, json_schema_input_type=str | float),
+]
+
+Name = Annotated[str, AfterValidator(_identifier)]
+
+
+class Sampling(Frozen):
+    """How the model draws its words. What is left out is the endpoint's default."""
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(None, ge=1, le=200_000)
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(None, ge=-2, le=2)
+
+    def over(self, base: "Sampling") -> "Sampling":
+        """Return these settings, with the gaps filled from `base`."""
+        if not self.model_fields_set:
+            return base
+        return Sampling(**base.model_dump(exclude_none=True) | self.model_dump(exclude_none=True))

@@ -1,0 +1,44 @@
+"""The errors that Folkmoot raises on purpose. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+Place = tuple[str | int, ...]
+
+
+class FolkmootError(Exception):
+    """Something that the user can put right; shown without a traceback."""
+
+
+class InputError(FolkmootError):
+    """A file, a setting or an argument is wrong."""
+
+
+class UnknownRunError(InputError):
+    """No run has this id."""
+
+    def __init__(self, run: str) -> None:
+        super().__init__(f"There is no run {run[:80]!r}. `folkmoot ls` lists the runs.")
+
+
+class ScenarioError(InputError):
+    """A scenario is wrong at `place`, a path of keys. `source` is its file and line, if known."""
+
+    def __init__(self, problem: str, place: Place = (), source: str = "") -> None:
+        self.problem, self.place, self.source = problem, place, source
+        parts = (source, ".".join(map(str, place)), problem)
+        super().__init__(": ".join(filter(None, parts)))
+
+
+class UnavailableError(FolkmootError):
+    """Redis, a service or a program that is needed cannot be reached or started."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest of `known` to `word`, or else lists them."""
+    names = list(known)
+    if near := difflib.get_close_matches(str(word)[:100], names[:2000], n=1):
+        return f"Did you mean {near[0]!r}?"
+    if not names:
+        return "None is defined."
+    return f"Use one of: {', '.join(names[:30])}{', ...' * (len(names) > 30)}."

@@ -1,0 +1,144 @@
+"""The operator's settings: the environment, then `.env`, then a TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import AliasChoices, Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from folkmoot.domain.base import Frozen, Json, Seconds
+from folkmoot.errors import InputError, suggest
+
+
+class Price(Frozen):
+    """What a million tokens cost, in the operator's currency."""
+
+    input: float = Field(0, ge=0)
+    output: float = Field(0, ge=0)
+
+
+class Profile(Frozen):
+    """A model that scenarios refer to by name. Without `base_url`, it is at the default endpoint."""
+
+    model: str
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    api_key_env: str | None = None
+    small: bool = False
+    concurrency: int | None = Field(None, ge=1)
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
+    extra_body: Json = Field(default_factory=dict)
+
+
+class External(Frozen):
+    """Another program that speaks for agents."""
+
+    description: str = ""
+
+
+class Settings(BaseSettings):
+    """Each field is the variable `FOLKMOOT_<FIELD>`, or that key of `folkmoot.toml`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="FOLKMOOT_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        validate_by_name=True,
+    )
+
+    base_url: str | None = Field(None, validation_alias=AliasChoices("OPENAI_BASE_URL"))
+    api_key: SecretStr | None = Field(None, validation_alias=AliasChoices("OPENAI_API_KEY"))
+    model: str | None = None
+    small: bool | None = None
+    local_model: str | None = None
+    embedding_model: str | None = None
+    concurrency: int | None = Field(None, ge=1, le=10_000)
+    model_timeout: Seconds = 120
+    model_retries: int = Field(5, ge=0, le=100)
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_minute: int | None = Field(None, ge=1)
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    external: dict[str, External] = Field(default_factory=dict)
+
+    redis_url: SecretStr | None = None
+    namespace: str = Field("folkmoot", pattern=r"^[A-Za-z0-9_.-]{1,64}$")
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("folkmoot"))
+    lease_seconds: float = Field(15, ge=0.2, le=3600)
+    retention: Seconds | None = None
+
+    blocklist: Path | None = None
+    moderation: bool = False
+
+    host: str = "127.0.0.1"
+    port: int = Field(8700, ge=0, le=65535)
+    token: SecretStr | None = None
+    health_port: int | None = Field(None, ge=0, le=65535)
+    log_format: Literal["text", "json"] = "text"
+    trace_url: str | None = None
+    trace_prompts: bool = False
+
+    @property
+    def uses_local_model(self) -> bool:
+        """Whether the default model is the one that Folkmoot starts by itself."""
+        return self.base_url is None and self.api_key is None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, dotenv_settings, InitSettingsSource(cls, _read_toml())
+
+
+def config_file() -> Path | None:
+    """Return the TOML file in force: the one named, this folder's, or the user's."""
+    if named := os.environ.get("FOLKMOOT_CONFIG"):
+        return Path(named)
+    folders = Path.cwd(), platformdirs.user_config_path("folkmoot")
+    return next((path for f in folders if (path := f / "folkmoot.toml").is_file()), None)
+
+
+def _read_toml() -> Json:
+    if (path := config_file()) is None:
+        return {}
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    for key in values.keys() - Settings.model_fields.keys():
+        raise InputError(f"{path}: unknown setting {key!r}. {suggest(key, Settings.model_fields)}")
+    return values
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the settings. An error names the setting but never its value, which may be a secret."""
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        name = place if "." in place or place.isupper() else f"FOLKMOOT_{place.upper()}"
+        problem = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"The setting {name} is wrong: {problem}") from None
+    except SettingsError as error:
+        raise InputError(f"{error}. Write it as JSON, or put it in folkmoot.toml.") from None
+    except UnicodeDecodeError:
+        raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from None
