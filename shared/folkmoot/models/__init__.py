@@ -1,0 +1,1 @@
+"""The model client, for any OpenAI-compatible endpoint."""

@@ -1,0 +1,221 @@
+"""The models that one worker calls."""
+
+import asyncio
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from folkmoot.domain.base import Json
+from folkmoot.errors import FolkmootError, suggest
+from folkmoot.models import replies, targets
+from folkmoot.models.dialect import encode
+from folkmoot.models.faults import CallError
+from folkmoot.models.line import Line
+from folkmoot.models.slots import Slots
+from folkmoot.models.targets import Target
+from folkmoot.models.types import (
+    Completion,
+    Embedded,
+    ModelInfo,
+    ModelUnavailableError,
+    Prompt,
+    Recheck,
+    Throttle,
+)
+from folkmoot.settings import Settings
+
+if TYPE_CHECKING:
+    from folkmoot.local.model import LocalModel
+    from folkmoot.models.wire import Wire
+
+T = TypeVar("T")
+Use = tuple[str, str | None]
+"""What a line is for: "chat" and a profile, or "embeddings" or "moderations" and None."""
+
+EMBEDDING_BATCH = 96
+
+
+class Models:
+    """The default model and the named profiles. Nothing starts or connects until the first call."""
+
+    def __init__(self, settings: Settings, *, throttle: Throttle | None = None) -> None:
+        self.concurrency = settings.concurrency or (1 if settings.uses_local_model else 16)
+        self._settings, self._throttle = settings, throttle
+        self._slots = Slots(self.concurrency)
+        self._infos: dict[str | None, ModelInfo] = {}
+        self._lines: dict[Use, asyncio.Task[Line]] = {}
+        self._wires: dict[tuple[str, str], Wire] = {}
+        self._local_started = False
+
+    def info(self, profile: str | None) -> ModelInfo:
+        """Describe a profile, or the default model, without connecting to it."""
+        if profile not in self._infos:
+            target = self._target(("chat", profile))
+            if profile is not None:
+                small = self._settings.profiles[profile].small
+            else:
+                small = target.local if self._settings.small is None else self._settings.small
+            name = self._local.name if target.local else target.model or "default"
+            self._infos[profile] = ModelInfo(name, small, target.provider)
+        return self._infos[profile]
+
+    async def complete(
+        self, profile: str | None, prompt: Prompt, recheck: Recheck | None = None
+    ) -> Completion:
+        """Return a reply, or raise `ModelUnavailableError` or `ContextOverflowError`."""
+        use = "chat", profile
+        line, waited = await self._line(use)
+        try:
+            return await line.complete(prompt, recheck, waited)
+        except ModelUnavailableError:
+            # By the time of a resume, the server may need starting or may serve another model.
+            if profile is None and (line.target.local or not self._settings.model):
+                self._forget(use, line)
+            raise
+
+    async def embed(self, texts: Sequence[str], recheck: Recheck | None = None) -> Embedded:
+        """Return a vector for each text, from the embedding model of the default endpoint."""
+        model = self._settings.embedding_model or ""
+        vectors: list[Sequence[float]] = []
+        tokens, cost = 0, 0.0
+        for start in range(0, len(texts), EMBEDDING_BATCH):
+            # OpenAI refuses an empty input.
+            batch = [text or " " for text in texts[start : start + EMBEDDING_BATCH]]
+            read = partial(
+                replies.read_embeddings, texts=batch, price=self._settings.prices.get(model)
+            )
+            body = {"model": model, "input": batch}
+            size = replies.estimate_tokens(*batch)
+            part = await self._post("embeddings", body, read, size, recheck, waited=start > 0)
+            vectors += part.vectors
+            tokens, cost = tokens + part.tokens, cost + part.cost
+        return Embedded(vectors, tokens, cost)
+
+    async def moderate(self, text: str) -> str | None:
+        """Return the categories for which the default endpoint flags `text`, if it does."""
+        return await self._post("moderations", {"input": text}, replies.read_moderation)
+
+    async def probe(self, profile: str | None) -> str:
+        """Check the address, key and model without paying for a call. Return what was found."""
+        target = self._target(("chat", profile))
+        if target.local:
+            return f"{self._local.name}, on this machine; it starts with the first call"
+        settings = self._settings.model_copy(update={"model_retries": 0})
+        line = Line(target, await self._wire(target), settings, Slots(1), None)
+        listed = await _listing(line)
+        model = target.model or _only_model(target, listed)
+        if not listed:
+            return f"{target.address} answers but lists no models, so {model} is not confirmed"
+        names = {name.removeprefix("models/").removesuffix(":latest") for name in listed}
+        # llama.cpp serves its one model under any name.
+        if model not in names | listed.keys() and "llamacpp" not in listed.values():
+            raise ModelUnavailableError(
+                f"The endpoint {target.address} does not list the model {model!r}. "
+                f"Check {target.model_setting}. {target.quote(suggest(model, listed))}"
+            )
+        return f"{target.quote(model)} at {target.address}"
+
+    async def aclose(self) -> None:
+        """Close every connection, and stop the local model if it was started."""
+        opening, self._lines = list(self._lines.values()), {}
+        for task in opening:
+            task.cancel()
+        await asyncio.gather(*opening, return_exceptions=True)
+        while self._wires:
+            await self._wires.popitem()[1].aclose()
+        if self._local_started:
+            await self._local.stop()
+
+    @cached_property
+    def _local(self) -> "LocalModel":
+        from folkmoot.local.model import LocalModel
+
+        return LocalModel(self._settings)
+
+    def _target(self, use: Use) -> Target:
+        match use:
+            case "embeddings", _:
+                return targets.embedding_target(self._settings)
+            case "moderations", _:
+                return targets.moderation_target(self._settings)
+            case _, str(profile):
+                return targets.profile_target(self._settings, profile)
+        return targets.default_target(self._settings)
+
+    async def _post(
+        self,
+        path: str,
+        body: Json,
+        read: Callable[[Any], T],
+        tokens: int = 0,
+        recheck: Recheck | None = None,
+        waited: bool = False,
+    ) -> T:
+        line, opened = await self._line((path, None))
+        try:
+            return await line.call(
+                path, lambda: encode(body), read, tokens, recheck, waited | opened
+            )
+        except CallError as error:
+            raise ModelUnavailableError(line.target.explain(error)) from None
+
+    async def _line(self, use: Use) -> tuple[Line, bool]:
+        """Return the line for `use`, and whether that meant waiting. Callers share one opening."""
+        task = self._lines.get(use)
+        if task and task.done():
+            if not task.cancelled() and not task.exception():
+                return task.result(), False
+            task = None
+        if task is None:
+            task = self._lines[use] = asyncio.create_task(self._open(use))
+        return await asyncio.shield(task), True
+
+    def _forget(self, use: Use, line: Line) -> None:
+        task = self._lines.get(use)
+        if task and task.done() and not task.exception() and task.result() is line:
+            del self._lines[use]
+
+    async def _open(self, use: Use) -> Line:
+        target = self._target(use)
+        if target.local:
+            self._local_started = True
+            try:
+                local = await self._local.start()
+            except FolkmootError as error:
+                raise ModelUnavailableError(str(error)) from None
+            target = replace(
+                target, base_url=local.base_url, api_key=local.api_key, model=local.model
+            )
+        wire = await self._wire(target)
+        if use[0] == "chat" and not target.model:
+            listed = await _listing(Line(target, wire, self._settings, self._slots, None))
+            target = replace(target, model=_only_model(target, listed))
+        return Line(target, wire, self._settings, self._slots, self._throttle)
+
+    async def _wire(self, target: Target) -> "Wire":
+        # The SDK takes most of a second to import, and leases must be renewed meanwhile.
+        await asyncio.to_thread(importlib.import_module, "folkmoot.models.wire")
+        from folkmoot.models.wire import Wire
+
+        key = target.base_url, target.api_key
+        if key not in self._wires:
+            self._wires[key] = Wire(target)
+        return self._wires[key]
+
+
+async def _listing(line: Line) -> dict[str, str]:
+    try:
+        return await line.listing()
+    except CallError as error:
+        raise ModelUnavailableError(line.target.explain(error)) from None
+
+
+def _only_model(target: Target, listed: dict[str, str]) -> str:
+    if len(listed) == 1:
+        return next(iter(listed))
+    offer = f"It has: {target.quote(', '.join(listed))}."
+    if not listed:
+        offer = f"It lists none; check too that {target.url_setting} ends in /v1."
+    raise ModelUnavailableError(f"Set FOLKMOOT_MODEL to a model of {target.address}. {offer}")

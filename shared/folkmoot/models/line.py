@@ -1,0 +1,219 @@
+"""Calls to one model: waiting for a slot, retrying, and stepping down to a plainer request."""
+
+import asyncio
+import hashlib
+import json
+import random
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from folkmoot.models import replies
+from folkmoot.models.dialect import Dialect, chat_body, encode, sent_prefill, step_down
+from folkmoot.models.faults import CallError, from_response
+from folkmoot.models.slots import Slots
+from folkmoot.models.targets import Target
+from folkmoot.models.types import (
+    Completion,
+    ContextOverflowError,
+    ModelUnavailableError,
+    Prompt,
+    Recheck,
+    Throttle,
+)
+from folkmoot.settings import Settings
+
+if TYPE_CHECKING:
+    from folkmoot.models.wire import Wire
+
+T = TypeVar("T")
+
+FIRST_BACKOFF = 0.25
+LONGEST_BACKOFF = 30.0
+RATE_LIMIT_PATIENCE = 300.0
+"""Seconds for which a model may answer nothing but 429 before its calls give up."""
+ASSUMED_REPLY_TOKENS = 256
+
+
+class Line:
+    """One model at one endpoint, and what has been learnt about it."""
+
+    def __init__(
+        self,
+        target: Target,
+        wire: "Wire",
+        settings: Settings,
+        worker_slots: Slots,
+        throttle: Throttle | None,
+    ) -> None:
+        self.target, self.wire = target, wire
+        self.slots = Slots(min(target.concurrency or worker_slots.ceiling, worker_slots.ceiling))
+        self._settings, self._worker_slots = settings, worker_slots
+        limited = target.requests_per_minute or target.tokens_per_minute
+        self._throttle = throttle if limited else None
+        self._without: Dialect = frozenset()
+        self._continues: bool | None = True if target.local else None
+        self._asking = asyncio.Lock()
+        self._quiet_until = self._last_success = 0.0
+
+    async def complete(self, prompt: Prompt, recheck: Recheck | None, waited: bool) -> Completion:
+        """Return the model's reply, in the richest form of request that the endpoint takes."""
+        target, without = self.target, frozenset[str]()
+        if prompt.prefill:
+            waited |= self._continues is None
+            if not await self._can_continue():
+                without = frozenset({"prefill"})
+        tokens = 0
+        if self._throttle:
+            schema = json.dumps(prompt.schema) if prompt.schema else ""
+            tokens = replies.estimate_tokens(prompt.system, prompt.user, schema)
+            tokens += prompt.sampling.max_tokens or ASSUMED_REPLY_TOKENS
+
+        def write() -> bytes:
+            # Written at the last moment, so that a queued call gains from what others learnt.
+            nonlocal without
+            without |= self._without
+            return encode(chat_body(prompt, target.model, without, target.extra_body))
+
+        def read(body: Any) -> Completion:
+            prefill = sent_prefill(prompt, without)
+            return replies.read_completion(
+                body, prompt, prefill, target.model, self._settings.prices
+            )
+
+        def adapt(error: CallError) -> bool:
+            nonlocal without
+            plainer = step_down(prompt, without, error.status, error.detail[:4000])
+            without = plainer or without
+            return plainer is not None
+
+        try:
+            completion = await self.call(
+                "chat/completions", write, read, tokens, recheck, waited, adapt
+            )
+        except CallError as error:
+            if error.kind == "filtered":
+                return Completion("", "refusal", target.model, 0, 0, 0.0)
+            failure = ContextOverflowError if error.kind == "overflow" else ModelUnavailableError
+            raise failure(target.explain(error)) from None
+        # Only what led to an answer is kept: one bad request must not degrade the rest.
+        self._without |= without if self._continues else without - {"prefill"}
+        return completion
+
+    async def call(
+        self,
+        path: str,
+        write: Callable[[], bytes | None],
+        read: Callable[[Any], T],
+        tokens: int = 0,
+        recheck: Recheck | None = None,
+        waited: bool = False,
+        adapt: Callable[[CallError], bool] | None = None,
+    ) -> T:
+        """Send a request until it succeeds, or raise the `CallError` that ended the attempts."""
+        outages = refusals = 0
+        limited_since: float | None = None
+        while True:
+            try:
+                return await self._attempt(path, write, read, tokens, recheck, waited)
+            except CallError as error:
+                delay, waited = error.retry_after or 0, True
+                if error.kind in ("refused", "outage") and adapt and adapt(error):
+                    continue
+                if error.kind == "busy":
+                    now = time.monotonic()
+                    limited_since = max(limited_since or now, self._last_success)
+                    if now + delay - limited_since > RATE_LIMIT_PATIENCE:
+                        raise
+                    delay += _backoff(min(refusals, 2) if delay else refusals)
+                    refusals += 1
+                elif error.kind == "outage" and outages < self._settings.model_retries:
+                    delay = min(delay, LONGEST_BACKOFF) + _backoff(outages)
+                    outages += 1
+                else:
+                    raise
+            await asyncio.sleep(delay)
+
+    async def _attempt(
+        self,
+        path: str,
+        write: Callable[[], bytes | None],
+        read: Callable[[Any], T],
+        tokens: int,
+        recheck: Recheck | None,
+        waited: bool,
+    ) -> T:
+        waited |= await self.slots.acquire()
+        try:
+            while (quiet := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(quiet)
+                waited = True
+            waited |= await self._worker_slots.acquire()
+            try:
+                if self._throttle:
+                    waited |= await self._wait_for_rate(self._throttle, tokens)
+                if waited and recheck:
+                    await recheck()
+                return await self._exchange(path, write(), read)
+            finally:
+                self._worker_slots.release()
+        finally:
+            self.slots.release()
+
+    async def _exchange(self, path: str, body: bytes | None, read: Callable[[Any], T]) -> T:
+        cuts = self.slots.cuts
+        try:
+            content, headers = await self.wire.send(path, body)
+            try:
+                result = read(json.loads(content.decode("utf-8-sig", errors="replace")))
+            except replies.GARBLED:
+                raise from_response(200, content, headers, time.time()) from None
+        except CallError as error:
+            if error.kind == "busy":
+                self.slots.shrink(cuts)
+                if error.retry_after and error.retry_after <= RATE_LIMIT_PATIENCE:
+                    self._quiet_until = max(self._quiet_until, time.monotonic() + error.retry_after)
+            raise
+        self._last_success = time.monotonic()
+        self.slots.grow()
+        return result
+
+    async def _wait_for_rate(self, throttle: Throttle, tokens: int) -> bool:
+        target = self.target
+        if target.tokens_per_minute and tokens > target.tokens_per_minute:
+            raise ModelUnavailableError(
+                f"One call to {target.model} takes about {tokens} tokens, and tokens_per_minute "
+                f"is {target.tokens_per_minute}. Raise it, or lower max_tokens."
+            )
+        key = hashlib.sha256(f"{target.address} {target.model}".encode()).hexdigest()[:16]
+        return await throttle.wait(
+            key, tokens, target.requests_per_minute, target.tokens_per_minute
+        )
+
+    async def listing(self) -> dict[str, str]:
+        """Return the owner of each model that the endpoint lists; none if it has no list."""
+        try:
+            return await self.call("models", lambda: None, replies.read_models)
+        except CallError as error:
+            if error.kind in ("missing", "refused"):
+                return {}
+            raise
+
+    async def _can_continue(self) -> bool:
+        """Whether the server is llama.cpp. Others would take a prefill for a finished turn."""
+        async with self._asking:
+            if self._continues is None:
+                try:
+                    content, _ = await self.wire.send("models", None)
+                    owners = replies.read_models(json.loads(content)).values()
+                    self._continues = "llamacpp" in owners
+                except replies.GARBLED:
+                    self._continues = False
+                except CallError as error:
+                    # A server that is down or loading is asked again by a later call.
+                    self._continues = None if error.status in (0, 503) else False
+        return bool(self._continues)
+
+
+def _backoff(failures: int) -> float:
+    return min(FIRST_BACKOFF * 2.0 ** min(failures, 20), LONGEST_BACKOFF) * random.uniform(0.7, 1.3)

@@ -1,0 +1,77 @@
+"""What goes to a model and what comes back."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from folkmoot.domain.base import Json, Sampling
+from folkmoot.errors import FolkmootError
+
+Finish = Literal["stop", "length", "refusal"]
+
+Recheck = Callable[[], Awaitable[None]]
+"""Awaited before a request that had to wait. It raises if the call is no longer wanted."""
+
+
+class ModelUnavailableError(FolkmootError):
+    """The model cannot answer until something is put right, so the run pauses."""
+
+
+class ContextOverflowError(FolkmootError):
+    """The prompt is too long for the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One call. `prefill` starts a plain-text reply on servers that can continue one."""
+
+    system: str
+    user: str
+    seed: int
+    schema: Json | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    prefill: str = ""
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A whole reply, without its reasoning. Empty `text` is a failed attempt."""
+
+    text: str
+    finish: Finish
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost: float
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    """One vector for each text, in order."""
+
+    vectors: Sequence[Sequence[float]]
+    tokens: int
+    cost: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    """What the settings say of a model. `name` is "default" when the endpoint will decide."""
+
+    name: str
+    small: bool
+    provider: str
+
+
+class Throttle(Protocol):
+    """Keeps calls under a rate."""
+
+    async def wait(
+        self,
+        endpoint_key: str,
+        tokens: int,
+        requests_per_minute: int | None,
+        tokens_per_minute: int | None,
+    ) -> bool:
+        """Return once the call may start: True if it had to wait."""
