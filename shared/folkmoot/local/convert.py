@@ -74,7 +74,7 @@ def _kind(key: str, tensor: NDArray[np.uint16], usual: Kind) -> Kind:
 
 
 def _interleave(weights: NDArray[np.uint16], heads: int) -> NDArray[np.uint16]:
-    """Reorder rows for ggml, which rotates neighbours where transformers rotates a head's halves."""
+    """Reorder rows: ggml rotates neighbours, where transformers rotates a head's halves."""
     halves = weights.reshape(heads, 2, -1, weights.shape[-1])
     return halves.swapaxes(1, 2).reshape(weights.shape)
 

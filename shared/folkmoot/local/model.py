@@ -92,7 +92,7 @@ class LocalModel:
         try:
             self._log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-            with open(os.open(self._log, flags, 0o600), "ab") as log:
+            with os.fdopen(os.open(self._log, flags, 0o600), "ab") as log:
                 if log.tell() > LOG_BYTES:
                     log.truncate(0)
                 return subprocess.Popen(

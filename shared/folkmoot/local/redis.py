@@ -1,0 +1,204 @@
+"""A Redis of the user's own, shared by concurrent commands and gone when the last one is.
+
+Three locks decide everything, and the kernel drops each when its process dies: every user shares
+`holders`, the keeper and its server have `running`, and `gate` orders arrivals and departures.
+"""
+
+import hashlib
+import os
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from folkmoot.errors import UnavailableError
+from folkmoot.local.redis_program import ensure_program
+
+if sys.platform != "win32":
+    import fcntl
+
+LONGEST_SOCKET_PATH = 100
+PATIENCE_SECONDS = 60
+
+
+class PrivateRedis:
+    """One hold on the server that keeps its data in `home`."""
+
+    def __init__(self, home: Path) -> None:
+        self.folder = (home.expanduser() / "redis").resolve()
+        self._hold: int | None = None
+        self._keeper: subprocess.Popen[bytes] | None = None
+
+    @property
+    def socket_path(self) -> Path:
+        path = self.folder / "redis.sock"
+        if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
+            return path
+        # Not TMPDIR, which can be long too and can differ between two commands.
+        digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
+        return Path("/tmp", f"folkmoot-{os.getuid()}-{digest}", path.name)
+
+    @property
+    def url(self) -> str:
+        return f"unix://{quote(os.fsencode(self.socket_path))}"
+
+    def acquire(self) -> str:
+        """Return the server's URL once it answers, starting it if nobody has."""
+        if sys.platform == "win32":
+            raise UnavailableError("Redis does not run on Windows. Use WSL or FOLKMOOT_REDIS_URL.")
+        if self._hold is not None:
+            return self.url
+        try:
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _make_private(self.folder)
+            with self._opened("gate") as gate:
+                fcntl.flock(gate, fcntl.LOCK_EX)
+                self._hold = self._open("holders")
+                fcntl.flock(self._hold, fcntl.LOCK_SH)
+                self._await_server()
+        except BaseException as error:
+            self.release()
+            if isinstance(error, OSError):
+                raise UnavailableError(
+                    f"Redis cannot keep its data in {self.folder}: {error.strerror or error}. "
+                    "Set FOLKMOOT_HOME to a folder of your own on a local disk."
+                ) from None
+            raise
+        return self.url
+
+    def release(self) -> None:
+        """Let go. The last holder returns only when the server has saved its data and ended."""
+        hold, self._hold = self._hold, None
+        if hold is None:
+            return
+        # Closing alone would leave the lock with any fork of this process.
+        fcntl.flock(hold, fcntl.LOCK_UN)
+        os.close(hold)
+        with suppress(OSError), self._opened("gate") as gate:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            if not self._held_by_others():
+                self._await_end()
+
+    def __enter__(self) -> str:
+        return self.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
+
+    def _await_server(self) -> None:
+        self._keeper = None
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        _make_private(self.socket_path.parent)
+        while not (reply := self._send(b"PING")).startswith(b"+PONG"):
+            if reply.startswith((b"-LOADING", b"-BUSY")):
+                deadline = time.monotonic() + PATIENCE_SECONDS
+            elif reply:
+                raise self._failure(f"refuses to work ({reply.decode(errors='replace').strip()})")
+            elif self._keeper is None:
+                self._keeper = self._start_keeper()
+                deadline = time.monotonic() + PATIENCE_SECONDS if self._keeper else deadline
+            elif self._keeper.poll() is not None:
+                raise self._failure("did not start")
+            if time.monotonic() > deadline:
+                raise self._failure(f"did not answer in {PATIENCE_SECONDS} s")
+            time.sleep(0.005)
+
+    def _start_keeper(self) -> subprocess.Popen[bytes] | None:
+        """Start the keeper and its server, unless either is there."""
+        with self._opened("running") as running:
+            if not _try_lock(running, fcntl.LOCK_EX):
+                return None
+            command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+            command += ["holders.lock", str(running), str(self.socket_path)]
+            command += [str(ensure_program().path), "--port", "0"]
+            command += ["--unixsocket", str(self.socket_path), "--unixsocketperm", "600"]
+            command += ["--appendonly", "yes", "--appendfsync", "everysec", "--save", ""]
+            command += ["--maxmemory-policy", "noeviction"]
+            with (self.folder / "redis.log").open("wb") as log:
+                keeper = subprocess.Popen(
+                    command,
+                    cwd=self.folder,
+                    # Newer servers refuse to start under a locale that is not installed.
+                    env=os.environ | {"LC_ALL": "C"},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[running],
+                    start_new_session=True,
+                    umask=0o077,
+                )
+        # The keeper can outlast this hold, and must not linger as a zombie when it ends.
+        threading.Thread(target=keeper.wait, daemon=True).start()
+        return keeper
+
+    def _held_by_others(self) -> bool:
+        """A shared lock on `holders` is a user's; an exclusive one is the keeper's, leaving."""
+        with self._opened("holders") as probe:
+            return not _try_lock(probe, fcntl.LOCK_EX) and _try_lock(probe, fcntl.LOCK_SH)
+
+    def _await_end(self) -> None:
+        began = time.monotonic()
+        with self._opened("running") as running:
+            while not _try_lock(running, fcntl.LOCK_EX):
+                waited = time.monotonic() - began
+                if waited > PATIENCE_SECONDS:
+                    return
+                if waited > 1:
+                    # A server whose keeper was killed has nobody else to stop it.
+                    self._send(b"SHUTDOWN")
+                time.sleep(0.005)
+        if self._keeper:
+            self._keeper.wait()
+
+    def _send(self, command: bytes) -> bytes:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(2)
+            connection.connect(str(self.socket_path))
+            connection.sendall(command + b"\r\n")
+            return connection.recv(512)
+        return b""
+
+    def _failure(self, what: str) -> UnavailableError:
+        log = self.folder / "redis.log"
+        last = log.read_text(errors="replace").strip().rpartition("\n")[2].split(" # ", 1)[-1]
+        return UnavailableError(
+            f"The private Redis {what}. Its log, {log}, ends: {last.rstrip('.')}. "
+            "Put that right, or set FOLKMOOT_HOME to another folder."
+        )
+
+    def _open(self, lock: str) -> int:
+        return os.open(self.folder / f"{lock}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+
+    @contextmanager
+    def _opened(self, lock: str) -> Iterator[int]:
+        descriptor = self._open(lock)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _make_private(folder: Path) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid():
+        raise UnavailableError(
+            f"{folder} is not a folder that you own, so Redis would not be private there. "
+            "Remove it, or set FOLKMOOT_HOME to another folder."
+        )
+    folder.chmod(0o700)
