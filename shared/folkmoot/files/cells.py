@@ -1,0 +1,69 @@
+"""Read the numbers in a column of text, without guessing what 1,234 means."""
+
+import re
+
+Cell = str | int | float | bool
+
+_GAPS = " \xa0\u202f'’"
+_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})")
+_BOOLEANS = {"true": True, "false": False}
+
+
+class AmbiguousNumberError(ValueError):
+    """A cell means one number with a decimal point, and another with a decimal comma."""
+
+    def __init__(self, row: int, cell: str) -> None:
+        self.row = row
+        whole, part = re.split("[.,]", cell)
+        super().__init__(
+            f"{cell!r} may be {whole}{part} or a number with three decimals. "
+            f"Write {whole}{part}, or {cell}0 for the decimal."
+        )
+
+
+def _style(point: str, groups: str) -> re.Pattern[str]:
+    whole = rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{groups}{_GAPS}][0-9]{{3}}){{1,4}}"
+    return re.compile(rf"([-−]?)({whole})(?:[{point}]([0-9]{{1,20}}))?([eE][-+][0-9]{{1,2}})?")
+
+
+_POINT, _COMMA = _style(".", ","), _style(",", ".")
+
+
+def typed_details(cells: list[str], delimiter: str) -> list[Cell]:
+    """Return numbers if the whole column clearly holds them, else the text as written."""
+    if not all(not cell or _POINT.fullmatch(cell) or _COMMA.fullmatch(cell) for cell in cells):
+        return list(cells)
+    try:
+        return typed_facts(cells, delimiter)
+    except AmbiguousNumberError:
+        return list(cells)
+
+
+def typed_facts(cells: list[str], delimiter: str) -> list[Cell]:
+    """Return each cell as the number or boolean that it is, and the others as text."""
+    if all(not cell or _WHOLE.fullmatch(cell) for cell in cells):
+        return [int(cell) if cell else "" for cell in cells]
+    readings = [(_number(cell, _POINT), _number(cell, _COMMA)) for cell in cells]
+    points = any(point is not None and comma is None for point, comma in readings)
+    commas = any(point is None and comma is not None for point, comma in readings)
+    values: list[Cell] = []
+    for row, (cell, (point, comma)) in enumerate(zip(cells, readings, strict=True)):
+        if point is None:
+            values.append(_BOOLEANS.get(cell.lower(), cell) if comma is None else comma)
+        elif comma is None or comma == point:
+            values.append(point)
+        elif points != commas:
+            values.append(point if points else comma)
+        elif not commas and delimiter == "," and "." in cell:
+            values.append(point)
+        else:
+            raise AmbiguousNumberError(row, cell)
+    return values
+
+
+def _number(cell: str, style: re.Pattern[str]) -> int | float | None:
+    if not (match := style.fullmatch(cell)):
+        return None
+    sign, whole, part, exponent = match.groups("")
+    digits = "-" * len(sign) + re.sub(r"\D", "", whole)
+    return float(f"{digits}.{part}{exponent}") if part or exponent else int(digits)
