@@ -1,0 +1,93 @@
+"""Agents: who they are, and how they get their ids and names."""
+
+import re
+import unicodedata
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from folkmoot.domain.base import Frozen, Json, Sampling, Seconds, Text, Texts
+
+
+def _label(value: str) -> str:
+    value = " ".join(value.split())
+    if not 0 < len(value) <= 200 or any(unicodedata.category(c) == "Cc" for c in value):
+        raise ValueError("Use 1 to 200 characters, with no control characters.")
+    return value
+
+
+Label = Annotated[Text, AfterValidator(_label)]
+
+
+class Agent(Frozen):
+    """A persona, its private facts and its memories. Any worker can speak for it."""
+
+    id: Label
+    name: Label
+    role: Label | None = None
+    persona: Text | Json = ""
+    """Who the agent is: text, or any mapping."""
+    private: Json = Field(default_factory=dict)
+    """Facts that this agent alone is shown."""
+    memories: Texts = ()
+    """What it remembers at the start, oldest first."""
+    voice: Texts = ()
+    """Sample lines that show how it talks."""
+    stance: Text = ""
+    mood: Text = ""
+    prompt: Text | None = None
+    """A template that replaces this agent's system prompt."""
+    model: Label | None = None
+    """A profile in the operator's settings."""
+    sampling: Sampling = Sampling()
+    driver: Literal["model", "human", "external"] = "model"
+    program: str | None = Field(None, pattern=r"^[\w.-]{1,64}$")
+    """The name that an external agent is served under, if not its id."""
+    deadline: Seconds | None = None
+    """How long to wait for a person (default: for ever) or a program (default: 60 s)."""
+
+    @model_validator(mode="after")
+    def _fits_driver(self) -> Self:
+        if self.program and self.driver != "external":
+            raise ValueError("`program` names another program, so it needs `driver: external`.")
+        if self.deadline and self.driver == "model":
+            raise ValueError("`deadline` is for `driver: human` or `driver: external`.")
+        return self
+
+    @property
+    def patience(self) -> float | None:
+        """Seconds to wait for this agent's reply; None is for ever."""
+        return self.deadline or (60 if self.driver == "external" else None)
+
+    def public(self) -> Json:
+        """Return what expressions about somebody else may see."""
+        return {"id": self.id, "name": self.name, "role": self.role, "persona": self.persona}
+
+
+def slug(name: str) -> str:
+    """Return `name` as an id, in its own script: `Dario Kovač` gives `dario-kovač`."""
+    folded = unicodedata.normalize("NFKC", name).lower()
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded)
+    return re.sub(" +", "-", kept.strip())[:64]
+
+
+def name_agents(entries: list[Any]) -> list[Any]:
+    """Fill in missing ids (from the name, else the position) and missing names."""
+    taken = {str(e["id"]) for e in entries if isinstance(e, dict) and e.get("id") is not None}
+    repeats: dict[str, int] = {}
+    named = []
+    for position, entry in enumerate(entries):
+        if not isinstance(entry, dict):
+            named.append(entry)
+            continue
+        ident, name = entry.get("id"), entry.get("name")
+        if ident is None:
+            ident = base = slug(str(name or "")) or str(position)
+            while ident in taken:
+                repeats[base] = repeats.get(base, 1) + 1
+                ident = f"{base}-{repeats[base]}"
+            taken.add(ident)
+        if name is None or name == "":
+            name = f"Agent {ident}" if str(ident).isdigit() else ident
+        named.append({**entry, "id": ident, "name": name})
+    return named
