@@ -1,0 +1,139 @@
+"""Reads typed values out of loose replies, and judges them. Nothing is clamped or guessed."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from folkmoot.domain.base import Json
+from folkmoot.domain.expressions import show
+from folkmoot.domain.question import ANSWER, Posed, Slot
+from folkmoot.domain.words import words
+
+MAX_TEXT = 20_000
+
+NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:[, \u202f]\d{3})+(?!\d)|\d{1,18})(?:\.\d+)?(?:k\b)?")
+_LETTER = re.compile(r"\W*(?:option |answer:? )?\(?([a-z])(?:[).:]\W*|\W*)", re.IGNORECASE)
+_NEGATIONS = frozenset(["not", "never", "neither", "nor", "t", "cannot", "except"])
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+class AnswerError(ValueError):
+    """A reply does not fit. The message is written for the agent that gave it."""
+
+
+def number_in(token: str) -> float:
+    """Return the value of a match of `NUMBER`."""
+    return float(re.sub(r"[^\d.-]", "", token)) * (1000 if token.endswith("k") else 1)
+
+
+def match_option(reply: str, options: Sequence[str]) -> str | None:
+    """Return the one option that `reply` names, however it is decorated, or None."""
+    if reply in options:
+        return reply
+    spoken = f" {' '.join(words(reply))} "
+    spelt = {option: f" {' '.join(words(option))} " for option in options}
+    if exact := [option for option, form in spelt.items() if form == spoken]:
+        return exact[0] if len(exact) == 1 and spoken.strip() else None
+    if letter := _LETTER.fullmatch(reply[:100]):
+        position = ord(letter[1].lower()) - ord("a")
+        return options[position] if 0 <= position < len(options) else None
+    named = []
+    for option in sorted(options, key=lambda option: -len(spelt[option])):
+        if spelt[option].strip() and spelt[option] in spoken:
+            named.append(option)
+            spoken = spoken.replace(spelt[option], " \0 ")
+    negated = _NEGATIONS.intersection(spoken.partition("\0")[0].split()[-4:])
+    return named[0] if len(named) == 1 and not negated else None
+
+
+def describe(slot: Slot) -> str:
+    """Say what a slot accepts."""
+    if slot.options is not None:
+        return "one of: " + " | ".join(slot.options)
+    if slot.type in ("text", "boolean"):
+        return "text" if slot.type == "text" else "true or false"
+    noun = "a whole number" if slot.type == "integer" else "a number"
+    if slot.min is not None and slot.max is not None:
+        return f"{noun} from {show(slot.min)} to {show(slot.max)}"
+    if slot.min is not None:
+        return f"{noun}, at least {show(slot.min)}"
+    return noun if slot.max is None else f"{noun}, at most {show(slot.max)}"
+
+
+def read_value(name: str, slot: Slot, raw: Any) -> Any:
+    """Return `raw` as a value that fits `slot`, or raise AnswerError."""
+    value = None if isinstance(raw, str) and len(raw) > MAX_TEXT else _read(slot, raw)
+    if value is None:
+        raise AnswerError(f"{name} must be {describe(slot)}.")
+    return value
+
+
+def read_fields(slots: Mapping[str, Slot], raw: Mapping[str, Any]) -> Json:
+    return {name: read_value(name, slot, raw.get(name)) for name, slot in slots.items()}
+
+
+def read_answer(posed: Posed, raw: Any) -> Any:
+    if posed.single:
+        value = raw.get(ANSWER) if isinstance(raw, dict) else raw
+        return read_value("The answer", posed.slots[ANSWER], value)
+    if not isinstance(raw, dict):
+        raise AnswerError(f"The answer must be an object with {', '.join(posed.slots)}.")
+    return read_fields(posed.slots, raw)
+
+
+def _read(slot: Slot, raw: Any) -> Any:
+    if not isinstance(raw, str | int | float):
+        return None
+    if slot.options is not None:
+        if isinstance(raw, bool):
+            return next((o for o in slot.options if _TRUTHS.get(o.lower()) is raw), None)
+        return match_option(show(raw), slot.options)
+    if slot.type == "text":
+        return plain(show(raw)) or None
+    if slot.type == "boolean":
+        return _TRUTHS.get(match_option(show(raw), list(_TRUTHS)) or "")
+    return _read_number(slot, raw)
+
+
+def _read_number(slot: Slot, raw: str | float) -> float | None:
+    if isinstance(raw, str):
+        if slot.max is not None:
+            raw = re.sub(rf"\s*(?:/|out of)\s*{re.escape(show(slot.max))}\b", "", raw)
+        found = {number_in(token) for token in NUMBER.findall(raw)}
+        if len(found) != 1 or re.search(r"\d[eE][-+]?\d", raw):
+            return None
+        raw = found.pop()
+    if isinstance(raw, bool) or not abs(raw) < 10**18 or not math.isfinite(raw):
+        return None
+    if (slot.min is not None and raw < slot.min) or (slot.max is not None and raw > slot.max):
+        return None
+    if slot.type == "integer":
+        return int(raw) if raw == int(raw) else None
+    return raw
+
+
+def plain(text: str) -> str:
+    """Return `text` trimmed, and with any half of a surrogate pair replaced, so it can be stored."""
+    return (text if text.isascii() else text.encode(errors="replace").decode()).strip()
+
+
+def json_schema(slots: Mapping[str, Slot]) -> Json:
+    """Return the schema that every endpoint takes: flat, all required, nothing extra."""
+    properties = {name: _property(slot) for name, slot in slots.items()}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _property(slot: Slot) -> Json:
+    found = {
+        "type": "string" if slot.type == "text" else slot.type,
+        "enum": slot.options and list(slot.options),
+        "minimum": slot.min,
+        "maximum": slot.max,
+    }
+    return {key: value for key, value in found.items() if value is not None}

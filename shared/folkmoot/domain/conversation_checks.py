@@ -1,0 +1,119 @@
+"""Finds the faults of a conversation on load: in its graph, its cast and its names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.chains import check_chain
+from folkmoot.domain.checks import check_expression, check_template, shape_of
+from folkmoot.domain.conversation import MAX_SPEAKERS, Conversation, check_who, is_among
+from folkmoot.domain.expressions import Shape
+from folkmoot.domain.protocol import Move
+from folkmoot.domain.scenario import PUBLIC
+from folkmoot.errors import Place, ScenarioError
+
+_BALLOTS: Shape = dict.fromkeys(("answers", "tally", "missing"))
+_RESERVED = frozenset(
+    {"me", "other", "data", "cast", "state", "turn", "round", "count", "last", "agents", "input"}
+    | {"move", "agent", "text", *_BALLOTS}
+)
+
+
+def check_conversation(
+    scenario: Conversation, outer: Shape | None = None, kept: Shape | None = None
+) -> None:
+    """Check it. In a society, expressions also see `outer`, and agents also have `kept`."""
+    scenario.check()
+    for role, casting in scenario.cast.items():
+        check_template(casting.like, {"data": shape_of(scenario.data)}, ("cast", role, "like"))
+    agents = scenario.seat(scenario.sample())
+    if len(agents) > MAX_SPEAKERS:
+        problem = f"A conversation seats {MAX_SPEAKERS} at most. Use `cast`, a panel or a society."
+        raise ScenarioError(problem, ("agents",))
+    if scenario.protocol:
+        # networkx takes a tenth of a second to import, which an open talk need not pay.
+        from folkmoot.domain.graph import check_graph
+
+        check_graph(scenario.protocol)
+
+    names = _Names(scenario, agents, outer or {}, kept or {})
+    check_template(scenario.setting, names.seen_by(agents), ("setting",))
+    for state, name, move in scenario.rules.moves():
+        place = ("protocol", "states", state, name)
+        check_who(move.by, agents, (*place, "by"))
+        shape = names.seen_by([agent for agent in agents if is_among(agent, move.by)])
+        _check_move(scenario, move, shape, place)
+    _check_ending(scenario, names)
+
+
+class _Names:
+    def __init__(
+        self, scenario: Conversation, agents: Sequence[Agent], outer: Shape, kept: Shape
+    ) -> None:
+        self.scenario, self.agents = scenario, agents
+        self.kept = dict(kept)
+        last: dict[str, dict[str, Any]] = {}
+        for _, name, move in scenario.rules.moves():
+            if move.poll:
+                last.setdefault(name, {}).update(_BALLOTS)
+                self.kept |= dict.fromkeys((name, *move.let))
+            else:
+                given = ("agent", "text", *move.fields, *move.let)
+                last.setdefault(name, {}).update(dict.fromkeys(given))
+        self.count = dict.fromkeys(last)
+        self.public = {
+            **outer,
+            "data": shape_of(scenario.data),
+            "cast": dict.fromkeys(scenario.cast, PUBLIC),
+            "state": None,
+            "turn": None,
+            "count": self.count,
+            "last": last,
+        }
+
+    def me(self, agents: Sequence[Agent]) -> Shape:
+        return {**self.kept, **self.scenario.shape(agents)["me"], "count": self.count}
+
+    def seen_by(self, agents: Sequence[Agent]) -> Shape:
+        other = {"other": {**self.kept, **PUBLIC}} if len(self.agents) == 2 else {}
+        return {**self.public, **other, "me": self.me(agents)}
+
+
+def _check_move(scenario: Conversation, move: Move, shape: Shape, place: Place) -> None:
+    check_expression(move.when, shape, (*place, "when"))
+    for name, spec in move.fields.items():
+        spec.check(shape, (*place, "fields", name))
+    for key, names in (("fields", move.fields), ("let", move.let)):
+        for name in names:
+            if name in _RESERVED or (key == "let" and name in move.fields):
+                problem = f"The name {name!r} is taken. Choose another."
+                raise ScenarioError(problem, (*place, key, name))
+    thought: Shape = {}
+    if move.chain:
+        chain = scenario.chain_named(move.chain, (*place, "chain"))
+        thought = check_chain(chain, shape, ("chains", move.chain))
+    fresh = dict.fromkeys(move.fields)
+    if move.poll:
+        move.poll.check({**shape, **thought}, (*place, "poll"))
+        fresh = dict.fromkeys(_BALLOTS)
+        if taken := (move.let.keys() | {place[-1]}) & {*PUBLIC, "private", "count"}:
+            problem = f"A poll is kept on `me`, where {min(taken)!r} is taken. Choose another name."
+            raise ScenarioError(problem, place)
+    for name, source in move.let.items():
+        check_expression(source, {**shape, **fresh}, (*place, "let", name))
+        fresh[name] = None
+    check_template(move.goal, {**shape, **thought, **fresh}, (*place, "goal"))
+    check_template(move.text, {**shape, **thought, **fresh}, (*place, "text"))
+
+
+def _check_ending(scenario: Conversation, names: _Names) -> None:
+    everyone: Mapping[str, Shape] = {agent.id: names.me([agent]) for agent in names.agents}
+    shape = {**names.public, "agents": everyone}
+    for name, source in scenario.outcome.items():
+        check_expression(source, shape, ("outcome", name))
+    for name, question in scenario.judge.items():
+        if name in scenario.outcome or name in ("missing", "disagreements"):
+            problem = f"The outcome already has {name!r}. Choose another name."
+            raise ScenarioError(problem, ("judge", name))
+        question.check(names.public, ("judge", name))
+        check_expression(question.expect, shape, ("judge", name, "expect"))

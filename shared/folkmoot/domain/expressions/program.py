@@ -1,0 +1,151 @@
+"""Parses an expression or a template, refuses what is not allowed, and checks its names."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.parser import Parser
+
+from folkmoot.domain.expressions.evaluate import Evaluator
+from folkmoot.domain.expressions.values import FILTERS, TESTS, ExpressionError, bounded
+from folkmoot.errors import suggest
+
+MAX_EXPRESSION = 2_000
+MAX_TEMPLATE = 200_000
+MAX_NODES = 1_000
+MAX_NESTING = 50
+
+Shape: TypeAlias = Mapping[str, "Shape | None"]
+"""The names that may be looked up, level by level. Below None, anything may."""
+
+_JINJA = Environment(trim_blocks=True, lstrip_blocks=True)
+_ALLOWED = (
+    *(nodes.Template, nodes.Output, nodes.TemplateData, nodes.If, nodes.Const, nodes.Name),
+    *(nodes.Getattr, nodes.Getitem, nodes.BinExpr, nodes.UnaryExpr, nodes.Compare, nodes.Operand),
+    *(nodes.CondExpr, nodes.Concat, nodes.List, nodes.Tuple, nodes.Dict, nodes.Pair),
+    *(nodes.Filter, nodes.Test, nodes.Keyword),
+)
+_FAILURES = (TypeError, ValueError, ArithmeticError, AttributeError)
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    source: str
+    tree: nodes.Node
+    paths: tuple[tuple[str, ...], ...]
+    """Every chain of fixed lookups in it, such as `("last", "offer", "price")`."""
+    names: frozenset[str]
+
+    def evaluate(self, scope: Mapping[str, Any], *, lenient: bool = False) -> Any:
+        """Return the value, which for a template is its text. Inserted text is not rendered."""
+        evaluator = Evaluator(scope, lenient)
+        try:
+            if isinstance(self.tree, nodes.Template):
+                return evaluator.text(self.tree.body).strip()
+            return evaluator.value(self.tree)
+        except (ExpressionError, *_FAILURES) as error:
+            cause = "a number grew too large" if isinstance(error, OverflowError) else str(error)
+            raise ExpressionError(f"`{self.source[:120]}` failed: {cause[:400]}") from None
+
+    def check_names(self, shape: Shape) -> None:
+        for path in self.paths:
+            known: Shape | None = shape
+            for depth, key in enumerate(path):
+                if known is None:
+                    break
+                if key not in known:
+                    unknown = ".".join(path[: depth + 1])
+                    raise ExpressionError(f"`{unknown}` is not known here. {suggest(key, known)}")
+                known = known[key]
+
+
+@lru_cache(maxsize=4096)
+def expression(source: str) -> Program:
+    if source.lstrip().startswith("{{"):
+        raise ExpressionError("This is an expression, not a template: leave out {{ and }}.")
+    return _parse(source, MAX_EXPRESSION, "variable")
+
+
+@lru_cache(maxsize=1024)
+def template(source: str) -> Program:
+    return _parse(source, MAX_TEMPLATE, None)
+
+
+def _parse(source: str, limit: int, state: str | None) -> Program:
+    if len(source) > limit:
+        raise ExpressionError(f"This is {len(source):,} characters long; the limit is {limit:,}.")
+    try:
+        parser = Parser(_JINJA, source, state=state)
+        tree = parser.parse_expression() if state else parser.parse()
+        if not parser.stream.eos:
+            parser.fail(f"unexpected {parser.stream.current.value!r}")
+    except TemplateSyntaxError as error:
+        raise ExpressionError(
+            f"`{source[:120]}` cannot be read: {error.message}. "
+            "Write it in Jinja's syntax, such as `count.offer >= 2 and state == 'open'`."
+        ) from None
+    except (RecursionError, ValueError):
+        raise ExpressionError("This is nested too deeply, or holds too long a number.") from None
+    _allow(tree)
+    paths = tuple(dict.fromkeys(_paths(tree)))
+    program = Program(source, tree, paths, frozenset(path[0] for path in paths))
+    _try_constants(tree, source)
+    return program
+
+
+def _allow(tree: nodes.Node) -> None:
+    todo, count = [(tree, 0)], 0
+    while todo:
+        node, depth = todo.pop()
+        if (count := count + 1) > MAX_NODES or depth > MAX_NESTING:
+            raise ExpressionError(
+                f"This is too intricate: the limits are {MAX_NODES:,} parts and "
+                f"{MAX_NESTING} levels. Split it up with `let`."
+            )
+        if not isinstance(node, _ALLOWED):
+            raise ExpressionError(
+                f"Jinja's {type(node).__name__} is not allowed: a scenario has no loops, calls, "
+                "slices or assignments. Use lookups, operators, `if` and filters such as `join`."
+            )
+        if isinstance(node, nodes.Filter | nodes.Test):
+            is_filter = isinstance(node, nodes.Filter)
+            known = [*FILTERS, "default"] if is_filter else [*TESTS, "defined"]
+            if node.name not in known or node.dyn_args or node.dyn_kwargs:
+                raise ExpressionError(f"`{node.name}` is not allowed. {suggest(node.name, known)}")
+        if isinstance(node, nodes.Const):
+            bounded(node.value)
+        if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
+            raise ExpressionError(f"`{node.attr}` is not allowed: values have keys only.")
+        todo += [(child, depth + 1) for child in node.iter_child_nodes()]
+
+
+def _try_constants(node: nodes.Node, source: str) -> None:
+    """Evaluate the parts that depend on nothing, so that `9**(9**9)` fails on load."""
+    if isinstance(node, nodes.BinExpr | nodes.Filter) and not node.find(nodes.Name):
+        try:
+            Program(source, node, (), frozenset()).evaluate({})
+        except ExpressionError as error:
+            raise ExpressionError(f"{error}. Correct it, or use smaller values.") from None
+        return
+    for child in node.iter_child_nodes():
+        _try_constants(child, source)
+
+
+def _paths(node: nodes.Node) -> Iterator[tuple[str, ...]]:
+    if path := _path(node):
+        yield path
+    else:
+        for child in node.iter_child_nodes():
+            yield from _paths(child)
+
+
+def _path(node: nodes.Node) -> tuple[str, ...]:
+    match node:
+        case nodes.Name():
+            return (node.name,)
+        case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
+            head = _path(node.node)
+            return head and (*head, key)
+    return ()

@@ -1,0 +1,53 @@
+"""The documented form in which people and other programs are asked to speak or answer."""
+
+from collections.abc import Mapping
+
+from folkmoot.domain.base import Json
+from folkmoot.domain.messages import AgentRequest, Delegate, Offered, Speak
+from folkmoot.domain.question import Posed, Slot
+
+
+def public_slots(slots: Mapping[str, Slot]) -> Json:
+    return {
+        name: {"type": slot.type} | slot.model_dump(mode="json", exclude_defaults=True)
+        for name, slot in slots.items()
+    }
+
+
+def public_moves(moves: Mapping[str, Offered]) -> dict[str, Json]:
+    return {
+        name: {"goal": move.goal, "fields": public_slots(move.slots)}
+        for name, move in moves.items()
+    }
+
+
+def delegate_turn(request: Speak) -> Delegate:
+    task = {"kind": "speak", "moves": public_moves(request.moves), "refusal": request.refusal}
+    return _delegate(request, task)
+
+
+def delegate_question(request: AgentRequest, posed: Posed) -> Delegate:
+    return _delegate(
+        request, {"kind": "answer", "ask": posed.ask, "fields": public_slots(posed.slots)}
+    )
+
+
+def _delegate(request: AgentRequest, task: Json) -> Delegate:
+    agent = request.agent
+    assert agent is not None
+    body = {
+        "agent": agent.public() | {"private": agent.private},
+        "setting": request.setting,
+        "recap": request.recap,
+        "transcript": [line.model_dump() for line in request.history],
+        "seed": request.seed,
+        **task,
+    }
+    return Delegate(
+        run=request.run,
+        key=request.key,
+        root=request.root,
+        owner=request.owner,
+        program=agent.program or agent.id,
+        body=body,
+    )

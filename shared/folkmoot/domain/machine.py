@@ -1,0 +1,232 @@
+"""The owner of a run, as pure logic: messages in, events and requests out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import (
+    EndReason,
+    Event,
+    Mind,
+    RunEnded,
+    RunForked,
+    RunPaused,
+    RunStarted,
+)
+from folkmoot.domain.expressions import ExpressionError
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.memory import Recall
+from folkmoot.domain.messages import ChildEnded, Message, Proceed, Request
+from folkmoot.domain.scenario import Scenario
+from folkmoot.domain.seeds import derive
+
+S = TypeVar("S", bound=Scenario)
+
+_BLANK = Mind()
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """What a run needs before it can go on."""
+
+    keys: Collection[str] = ()
+    """The unanswered requests. Keep it to about a thousand: it is compared after each message."""
+    deadline: tuple[str, float] | None = None
+    """A key and seconds. The clock starts when the key first appears, and ends in `Deadline`."""
+
+
+@dataclass(slots=True)
+class Decision:
+    events: list[Event] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    pause: RunPaused | None = None
+    """Pauses the root of the run's tree. The requests wait for the resume."""
+
+
+class Machine(ABC, Generic[S]):
+    """State is a fold of the log, and what is outstanding is a function of the state.
+
+    A restart, a resume, an import and a fork therefore all continue in one way: fold, then
+    `Proceed`.
+    """
+
+    service: ClassVar[str]
+    scenario: S
+
+    def __init__(self, run: str, started: RunStarted) -> None:
+        self.run, self.started, self.within = run, started, started.within
+        self.root = self.within.parent if self.within else run
+        self.seq = 1
+        self.ended: RunEnded | None = None
+        self._waiting: Waiting | None = None
+        self._decision = Decision()
+        self._adopt(started)
+
+    @classmethod
+    def from_log(cls, run: str, events: Sequence[Event]) -> Self:
+        assert isinstance(events[0], RunStarted)
+        machine = cls(run, events[0])
+        machine.fold(events[1:])
+        return machine
+
+    @abstractmethod
+    def configure(self) -> None:
+        """Take in `scenario` and `seed`: at the start, and again at a fork."""
+
+    @abstractmethod
+    def apply(self, event: Event) -> None:
+        """Change the state. This evaluates no expression, and ignores events it does not know."""
+
+    @abstractmethod
+    def receive(self, message: Message) -> None:
+        """`emit` what follows from a message, or nothing if it is late, repeated or foreign."""
+
+    @abstractmethod
+    def plan(self) -> Event | Waiting:
+        """Return the next event that needs no reply, or else what is awaited. Change nothing."""
+
+    @abstractmethod
+    def request(self, key: str) -> Request | None:
+        """Build an awaited request. None: it is awaited from a person."""
+
+    @abstractmethod
+    def stage(self) -> str:
+        """Name the part of the run that is under way, such as `turn 3`, for traces and lists."""
+
+    def summary(self) -> dict[str, str]:
+        """Return what lists show without reading the log: `state`, and `waiting_for`."""
+        return {}
+
+    def report(self) -> Json:
+        """Return what the parent needs beside the outcome."""
+        return {}
+
+    def fold(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.seq += 1
+            self._waiting = None
+            if isinstance(event, RunEnded):
+                self.ended = event
+            elif isinstance(event, RunForked):
+                self._adopt(event)
+            self.apply(event)
+
+    def _adopt(self, event: RunStarted | RunForked) -> None:
+        self.scenario = parse_scenario(event.scenario)  # type: ignore[assignment]
+        self.seed, self.trace_id = event.seed, event.trace_id
+        self.configure()
+
+    def emit(self, event: Event) -> None:
+        self._decision.events.append(event)
+        self.fold([event])
+
+    def pause(self, event: RunPaused) -> None:
+        self._decision.pause = event
+
+    @property
+    def waiting(self) -> Waiting:
+        if self._waiting is None:
+            try:
+                plan = None if self.ended else self.plan()
+            except ExpressionError:
+                plan = None
+            self._waiting = plan if isinstance(plan, Waiting) else Waiting()
+        return self._waiting
+
+    def step(self, message: Message) -> Decision:
+        """Take one message as far as it goes."""
+        decision = self._decision = Decision()
+        if self.ended:
+            return decision
+        sent = set() if isinstance(message, Proceed) else set(self.waiting.keys)
+        try:
+            self.receive(message)
+            if decision.events or isinstance(message, Proceed):
+                self._advance()
+                decision.requests = list(self._requests(sent))
+        except ExpressionError as error:
+            self.emit(self.end("failed", {}, detail=str(error)))
+        return decision
+
+    def _advance(self) -> None:
+        while not self.ended:
+            plan = self.plan()
+            if isinstance(plan, Waiting):
+                self._waiting = plan
+                return
+            self.emit(plan)
+
+    def _requests(self, sent: set[str]) -> Iterator[Request]:
+        for key in self.waiting.keys:
+            if key not in sent and (request := self.request(key)):
+                yield request
+
+    def end(self, reason: EndReason, outcome: Json, detail: str = "") -> RunEnded:
+        """Build the last event. The log fills in its usage."""
+        state = self.summary().get("state")
+        return RunEnded(reason=reason, state=state, outcome=outcome, usage={}, detail=detail)
+
+    def farewell(self) -> ChildEnded | None:
+        """Return what a child that has ended tells its parent."""
+        if not self.within or not self.ended:
+            return None
+        return ChildEnded(
+            run=self.within.parent,
+            key=self.within.key,
+            reason=self.ended.reason,
+            outcome=self.ended.outcome,
+            report=self.report(),
+            detail=self.ended.detail,
+        )
+
+    def address(self, key: str) -> dict[str, Any]:
+        """Return the fields of any request of this run."""
+        return {"run": self.run, "key": key, "root": self.root, "owner": self.service}
+
+    def for_model(self, key: str) -> dict[str, Any]:
+        """Return the fields of a ModelRequest."""
+        scenario = self.scenario
+        return self.address(key) | {
+            "seed": derive(self.seed, "model", key),
+            "model": scenario.model,
+            "sampling": scenario.sampling,
+            "prompts": scenario.prompts,
+            "prompt_tokens": scenario.limits.prompt_tokens,
+            "attempts": scenario.limits.attempts,
+        }
+
+    def for_agent(self, key: str, agent: Agent, query: str) -> dict[str, Any]:
+        """Return the fields of an AgentRequest, which recalls by `query` if there is a need."""
+        mind = self.mind(agent)
+        return self.for_model(key) | {
+            "agent": agent.model_copy(update={"memories": ()}) if agent.memories else agent,
+            "model": agent.model or self.scenario.model,
+            "sampling": agent.sampling.over(self.scenario.sampling),
+            "opinion": mind.opinion,
+            "memories": mind.memories,
+            "recall": self._recall(agent, query),
+        }
+
+    def mind(self, agent: Agent) -> Mind:
+        return self.within.minds.get(agent.id, _BLANK) if self.within else _BLANK
+
+    def memorable(self) -> int:
+        """Return how many of this run's events hold memories that a prompt does not show."""
+        return 1
+
+    def _recall(self, agent: Agent, query: str) -> Recall | None:
+        scenario = self.scenario
+        if self.within:
+            upto = self.within.recall_upto
+        else:
+            upto = self.memorable()
+            if upto == 1 and not agent.memories and not scenario.background:
+                return None
+        if not upto or not scenario.memory.top:
+            return None
+        return Recall(
+            run=self.root, upto=upto, agent=agent.id, query=query, retrieval=scenario.memory
+        )

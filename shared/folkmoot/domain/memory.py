@@ -1,0 +1,31 @@
+"""What a scenario says about memory, and how a request asks for memories."""
+
+from pydantic import Field
+
+from folkmoot.domain.base import Frozen, Text
+
+
+class Document(Frozen):
+    """A background text that agents can retrieve from."""
+
+    name: Text
+    text: Text
+
+
+class Retrieval(Frozen):
+    """How memories are picked for a prompt."""
+
+    top: int = Field(5, ge=0, le=100)
+    """How many. With 0, memory is not consulted."""
+    recency: float = Field(0.1, ge=0, le=10)
+    importance: float = Field(0.1, ge=0, le=10)
+
+
+class Recall(Frozen):
+    """Asks for what `agent` remembered when the log of `run` was `upto` events long."""
+
+    run: str
+    upto: int
+    agent: str
+    query: str
+    retrieval: Retrieval = Retrieval()

@@ -1,0 +1,80 @@
+"""Populations drawn from distributions of traits."""
+
+import random
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from folkmoot.domain.agents import Agent, Label
+from folkmoot.domain.base import Frozen, Json
+from folkmoot.domain.seeds import stream
+
+MAX_AGENTS = 200_000
+_FORMS = (
+    "Write {min: 18, max: 90}, {mean: 40, sd: 12}, weights such as {city: 0.6, rural: 0.4}, "
+    "a list to pick from, or one value."
+)
+
+
+class Traits(Frozen):
+    """How many agents to draw, and the distribution of each trait."""
+
+    count: int = Field(ge=1, le=MAX_AGENTS)
+    traits: Json = Field(default_factory=dict, max_length=100)
+    """Distributions for the persona."""
+    private: Json = Field(default_factory=dict, max_length=100)
+    """Distributions for private facts."""
+    role: Label | None = None
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        for name, spec in (*self.traits.items(), *self.private.items()):
+            try:
+                _draw(spec, random.Random(0))
+            except (TypeError, ValueError, IndexError, OverflowError):
+                raise ValueError(f"The trait {name!r} is no distribution. {_FORMS}") from None
+        return self
+
+
+class Population(Frozen):
+    """Agents that are generated from the run's seed."""
+
+    generate: Traits
+
+    def draw(self, seed: int, most: int = MAX_AGENTS) -> tuple[Agent, ...]:
+        """Each trait has its own stream, so adding a trait or an agent changes no other value."""
+        spec = self.generate
+        traits = [(n, d, stream(seed, "population", n)) for n, d in spec.traits.items()]
+        private = [
+            (n, d, stream(seed, "population", "private", n)) for n, d in spec.private.items()
+        ]
+        return tuple(
+            Agent(
+                id=str(position),
+                name=f"Agent {position}",
+                role=spec.role,
+                persona={name: _draw(trait, rng) for name, trait, rng in traits},
+                private={name: _draw(trait, rng) for name, trait, rng in private},
+            )
+            for position in range(min(spec.count, most))
+        )
+
+
+def _draw(spec: Any, rng: random.Random) -> Any:
+    if isinstance(spec, list):
+        return rng.choice(spec)
+    if not isinstance(spec, dict):
+        return spec
+    if any(isinstance(n, bool) or not isinstance(n, int | float) for n in spec.values()):
+        raise TypeError
+    whole = all(isinstance(number, int) for number in spec.values())
+    if spec.keys() == {"min", "max"}:
+        if spec["min"] > spec["max"]:
+            raise ValueError
+        low, high = spec["min"], spec["max"]
+        return rng.randint(low, high) if whole else round(rng.uniform(low, high), 3)
+    if spec.keys() == {"mean", "sd"}:
+        return round(rng.gauss(spec["mean"], spec["sd"]), None if whole else 3)
+    if spec.keys() & {"min", "max", "mean", "sd"} or min(spec.values()) < 0:
+        raise ValueError
+    return rng.choices(list(spec), list(spec.values()))[0]

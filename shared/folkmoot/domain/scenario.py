@@ -1,0 +1,121 @@
+"""What every kind of scenario has."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from folkmoot.domain.agents import Agent, Label, name_agents
+from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text
+from folkmoot.domain.chains import Chain
+from folkmoot.domain.checks import check_template, shape_of
+from folkmoot.domain.expressions import Shape
+from folkmoot.domain.memory import Document, Retrieval
+from folkmoot.domain.population import MAX_AGENTS, Population
+from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.errors import Place, ScenarioError, suggest
+
+PUBLIC: Shape = dict.fromkeys(("id", "name", "role", "persona"))
+
+_SYSTEM = ("name", "persona", "private", "stance", "voice", "setting", "others")
+_CONTEXT = ("name", "opinion", "memories", "recap", "transcript", "mood", "refusal")
+PROMPT_NAMES = {
+    "system": _SYSTEM,
+    "turn": (*_CONTEXT, "task", "format"),
+    "question": (*_CONTEXT, "task", "format"),
+    "oracle": ("setting", "roster", "recap", "transcript", "candidates", "refusal", "format"),
+}
+
+
+class Prompts(Frozen):
+    """Templates that replace the built-in ones."""
+
+    system: Text | None = None
+    turn: Text | None = None
+    question: Text | None = None
+    oracle: Text | None = None
+
+
+class Budget(Frozen):
+    """What a run, with all its children, may spend before it pauses."""
+
+    tokens: int | None = Field(None, ge=1, le=10**15)
+    calls: int | None = Field(None, ge=1, le=10**15)
+    cost: float | None = Field(None, gt=0)
+
+
+class Limits(Budget):
+    attempts: int = Field(6, ge=1, le=20)
+    """Tries that an agent gets at one request."""
+    prompt_tokens: int = Field(4000, ge=300, le=250_000)
+
+
+def _named(agents: Any) -> Any:
+    return name_agents(agents) if isinstance(agents, list) else agents
+
+
+Agents = Annotated[
+    Annotated[
+        tuple[Agent, ...],
+        Field(min_length=1, max_length=MAX_AGENTS),
+        BeforeValidator(_named),
+        Tag("<list>"),
+    ]
+    | Annotated[Population, Tag("<generate>")],
+    Discriminator(lambda v: "<generate>" if isinstance(v, dict | Population) else "<list>"),
+]
+
+
+class Scenario(Frozen):
+    """Agents, and what they do. A scenario is data: it names no file, address or key."""
+
+    service: ClassVar[str]
+    """The service that owns runs of this kind."""
+
+    kind: str
+    name: Label = "untitled"
+    description: Text = ""
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    """Left out, each run draws its own and records it."""
+    setting: Text = ""
+    """The situation, which every agent is told."""
+    agents: Agents
+    data: Json = Field(default_factory=dict)
+    """Constants for expressions and templates."""
+    model: Label | None = None
+    """The profile for agents that name none, and for the oracle and judges."""
+    sampling: Sampling = Sampling()
+    prompts: Prompts = Prompts()
+    chains: dict[Name, Chain] = Field(default_factory=dict, max_length=100)
+    background: tuple[Document, ...] = ()
+    memory: Retrieval = Retrieval()
+    limits: Limits = Limits()
+
+    def people(self, seed: int) -> tuple[Agent, ...]:
+        return self.agents.draw(seed) if isinstance(self.agents, Population) else self.agents
+
+    def sample(self) -> tuple[Agent, ...]:
+        """Return agents with the ids, roles and keys that any seed gives, for checking names."""
+        return self.agents.draw(0, 1000) if isinstance(self.agents, Population) else self.agents
+
+    def shape(self, agents: Iterable[Agent]) -> dict[str, Any]:
+        """Return the names that an expression sees when `me` is one of `agents`."""
+        private = dict.fromkeys(key for agent in agents for key in agent.private)
+        return {"me": {**PUBLIC, "private": private}, "data": shape_of(self.data)}
+
+    def check(self) -> None:
+        """Raise ScenarioError for a fault that the types alone do not show."""
+        seen = set()
+        for position, agent in enumerate(self.sample()):
+            if agent.id in seen:
+                problem = f"Two agents have the id {agent.id!r}. Give each its own."
+                raise ScenarioError(problem, ("agents", position, "id"))
+            seen.add(agent.id)
+            check_template(agent.prompt, dict.fromkeys(_SYSTEM), ("agents", position, "prompt"))
+        for name, names in PROMPT_NAMES.items():
+            check_template(getattr(self.prompts, name), dict.fromkeys(names), ("prompts", name))
+
+    def chain_named(self, name: str, place: Place) -> Chain:
+        if name not in self.chains:
+            raise ScenarioError(f"There is no chain {name!r}. {suggest(name, self.chains)}", place)
+        return self.chains[name]
