@@ -1,0 +1,48 @@
+BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra local \
+	--custom-compile-command "make pin" pyproject.toml
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo test test-setup lint pin
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+setup: .venv/.runtime ## Create .venv with the folkmoot command; install Redis if it is missing
+	@scripts/system.sh redis libgomp
+
+demo: setup ## Let two personas find a third place (SEED=n repeats a run)
+	@$(BIN)/folkmoot run third-place $(if $(SEED),--seed $(SEED))
+
+test-setup: setup .venv/.dev ## Install what the tests need
+	@scripts/system.sh chromium
+	@scripts/tools.sh
+
+test: test-setup ## Run the tests (ARGS="-k name" goes to pytest)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.dev ## Check style, types and the imports between layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Not built on .venv/.dev, so that it can mend pins that no longer install.
+pin: ## Pin the dependencies again (ARGS=--upgrade takes the newest)
+	@test -x $(BIN)/uv || { scripts/venv.sh && $(BIN)/python -m pip install --quiet uv; }
+	$(COMPILE) $(ARGS) -o deploy/requirements.txt
+	$(COMPILE) $(ARGS) --group dev -c deploy/requirements.txt --no-annotate \
+		-o deploy/requirements-dev.txt
+
+.venv/.runtime: deploy/requirements.txt pyproject.toml
+	@scripts/venv.sh
+	@echo "Installing Folkmoot into .venv (a minute or two, once)" >&2
+	@$(BIN)/python -m pip install --quiet -r deploy/requirements.txt --editable ".[local]" >&2
+	@touch $@
+
+.venv/.dev: deploy/requirements-dev.txt .venv/.runtime
+	@echo "Installing the development tools into .venv" >&2
+	@$(BIN)/python -m pip install --quiet -r deploy/requirements-dev.txt >&2
+	@touch $@
+
+-include deploy/*.mk tests/benchmarks/*.mk
