@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from folkmoot.domain.agents import name_agents
+from folkmoot.domain.base import Json
 from folkmoot.errors import InputError, ScenarioError
 from folkmoot.files import plain
 from folkmoot.files.cells import AmbiguousNumberError, typed_details, typed_facts
 from folkmoot.files.document import parse_document
 from folkmoot.files.json_text import parse_json
-from folkmoot.files.records import Json, is_heading, is_identity, split_key, to_agents, word
+from folkmoot.files.records import is_heading, is_identity, split_key, to_agents, word
 from folkmoot.files.table import Table, parse_table
 from folkmoot.files.text import natural_key, read_text
 
@@ -41,7 +42,10 @@ def read_entries(path: Path) -> list[Json]:
         records = _records(file)
         if len(agents) + len(records) > MAX_AGENTS:
             raise InputError(f"{path} is over the limit of {MAX_AGENTS:,} people. Take a sample.")
-        made = to_agents([record for _, record in records])
+        try:
+            made = to_agents([record for _, record in records])
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
         agents += [(where, agent) for (where, _), agent in zip(records, made, strict=True)]
     if not agents:
         raise InputError(f"{path} holds no people. Add some, as {_FORMATS}.")

@@ -5,7 +5,9 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-Json = dict[str, Any]
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.base import Json
+from folkmoot.errors import InputError
 
 # Headings are compared without case or punctuation; the earlier one in each list wins.
 _NAMES = ("name", "fullname", "realname", "agentname", "personaname", "displayname")
@@ -15,8 +17,8 @@ _FIRST_NAMES = ("firstname", "givenname", "forename", "first", "given", "vorname
 _LAST_NAMES = ("lastname", "familyname", "surname", "last", "family", "nachname")
 _HANDLES = ("nickname", "username", "screenname")
 _IDS = ("id", "agentid", "personaid", "personid", "participantid", "respondentid", "userid")
-_SETTINGS = ("model", "sampling", "driver", "voice", "stance", "mood", "prompt")
-_OWN_KEYS = frozenset({"id", "name", "role", "persona", "private", "memories", *_SETTINGS})
+_OWN_KEYS = frozenset(Agent.model_fields)
+_SETTINGS = _OWN_KEYS - {"id", "name", "persona"}
 _HEADINGS = frozenset({*_NAMES, *_FIRST_NAMES, *_LAST_NAMES, *_HANDLES, *_IDS, "persona", "age"})
 _DRIVERS = ("model", "human", "external")
 _DOTTED = re.compile(r"(private|persona|sampling) *[.:] *(.+)", re.I | re.S)
@@ -51,21 +53,35 @@ def is_identity(key: str) -> bool:
 def to_agents(records: list[Json]) -> list[Json]:
     """Return an agent for each record of one file. An id or a name that it lacks is left out."""
     keys = {key for record in records for key in record}
+    _refuse_misspelt_private(records, keys)
     own = _is_own_shape(records, keys)
     id_keys = _id_keys(records, keys)
     return [_agent(record, own, id_keys) for record in records]
 
 
+def _refuse_misspelt_private(records: list[Json], keys: set[str]) -> None:
+    """A misspelt `private` would be taken for a detail, and shown to the other agents."""
+    for key in sorted(keys):
+        head, dot, _ = key.partition(".")
+        near = get_close_matches(word(head), ["private"], cutoff=0.85) if len(head) < 10 else []
+        if not near or word(head) == "private":
+            continue
+        if dot or any(isinstance(record.get(key), dict) for record in records):
+            raise InputError(
+                f"{key[:80]!r} would be public. Did you mean 'private'? If not, rename it."
+            )
+
+
 def _is_own_shape(records: list[Json], keys: set[str]) -> bool:
     """Tell a file written for Folkmoot from a survey that asks about a `model` or a `driver`."""
     heads = {split_key(key)[0] for key in keys}
-    if not heads <= _OWN_KEYS:
-        return False
     named = [key for key in keys if word(key) == "driver"]
     drivers = {str(record[key]).lower() for record in records for key in named if record.get(key)}
     # A near miss counts, so that the typo is reported and not taken for a detail.
     if not all(get_close_matches(driver[:20], _DRIVERS, cutoff=0.75) for driver in drivers):
         return False
+    if not heads <= _OWN_KEYS:
+        return "persona" in heads and bool(drivers or "sampling" in heads)
     return bool(drivers or heads & {"persona", "private", "memories", "sampling"})
 
 
@@ -93,7 +109,7 @@ def _agent(record: Json, own: bool, id_keys: list[str]) -> Json:
             agent[head] = _facts(agent.get(head)) | {inner: value}
         elif key in id_keys and _text(value) and "id" not in agent:
             agent["id"] = _text(value)
-        elif own and head not in ("id", "name", "persona"):
+        elif own and head in _SETTINGS:
             if value is not None:
                 agent[head] = _setting(head, value)
         elif head == "memories" and _is_lines(value):

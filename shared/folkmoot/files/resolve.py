@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from folkmoot.domain.agents import name_agents
+from folkmoot.domain.base import Json
 from folkmoot.errors import InputError, Place, ScenarioError
 from folkmoot.files.plain import MAX_CHARACTERS
 from folkmoot.files.text import natural_key, read_text
 
 MAX_MATCHES = 10_000
-
-Json = dict[str, Any]
 
 
 def resolve_files(document: Json, folder: Path) -> Json:

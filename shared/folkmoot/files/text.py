@@ -3,6 +3,7 @@
 import codecs
 import re
 import stat
+from difflib import get_close_matches
 from pathlib import Path
 
 from folkmoot.errors import InputError
@@ -70,8 +71,6 @@ def natural_key(path: Path | str) -> tuple[list[str | int], str]:
 
 
 def _neighbour(path: Path) -> str:
-    from difflib import get_close_matches
-
     try:
         names = [entry.name for entry in path.parent.iterdir()][:2000]
     except OSError:
