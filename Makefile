@@ -11,7 +11,7 @@ help: ## List these targets
 setup: .venv/.runtime ## Create .venv with the folkmoot command; install Redis if it is missing
 	@scripts/system.sh redis libgomp
 
-demo: setup ## Let two personas find a third place (SEED=n repeats a run)
+demo: setup ## Let two personas find a third place (SEED=n sets the seed)
 	@$(BIN)/folkmoot run third-place $(if $(SEED),--seed $(SEED))
 
 test-setup: setup .venv/.dev ## Install what the tests need
@@ -37,12 +37,12 @@ pin: ## Pin the dependencies again (ARGS=--upgrade takes the newest)
 .venv/.runtime: deploy/requirements.txt pyproject.toml
 	@scripts/venv.sh
 	@echo "Installing Folkmoot into .venv (a minute or two, once)" >&2
-	@$(BIN)/python -m pip install --quiet -r deploy/requirements.txt --editable ".[local]" >&2
+	@$(BIN)/python -m pip install -qq -r deploy/requirements.txt --editable ".[local]" >&2
 	@touch $@
 
 .venv/.dev: deploy/requirements-dev.txt .venv/.runtime
 	@echo "Installing the development tools into .venv" >&2
-	@$(BIN)/python -m pip install --quiet -r deploy/requirements-dev.txt >&2
+	@$(BIN)/python -m pip install -qq -r deploy/requirements-dev.txt >&2
 	@touch $@
 
 -include deploy/*.mk tests/benchmarks/*.mk

@@ -7,12 +7,11 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType
 from numpy.typing import NDArray
 
 SOURCE_FILES = "config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"
 ROWS_AT_ONCE = 128
-
-Kind = gguf.GGMLQuantizationType
 
 
 def convert(
@@ -23,7 +22,10 @@ def convert(
     tensors = _read_tensors(source / "model.safetensors")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    kinds = {key: _kind(key, tensor, Kind[quantisation]) for key, tensor in tensors.items()}
+    kinds = {
+        key: _kind(key, tensor, GGMLQuantizationType[quantisation])
+        for key, tensor in tensors.items()
+    }
 
     writer = gguf.GGUFWriter(target, "llama")
     try:
@@ -66,11 +68,13 @@ def _read_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
     return tensors
 
 
-def _kind(key: str, tensor: NDArray[np.uint16], usual: Kind) -> Kind:
+def _kind(
+    key: str, tensor: NDArray[np.uint16], usual: GGMLQuantizationType
+) -> GGMLQuantizationType:
     if tensor.ndim == 1:
-        return Kind.F32
+        return GGMLQuantizationType.F32
     # The embeddings are also the output layer, where rounding changes the choice of word directly.
-    return Kind.Q8_0 if "embed_tokens" in key else usual
+    return GGMLQuantizationType.Q8_0 if "embed_tokens" in key else usual
 
 
 def _interleave(weights: NDArray[np.uint16], heads: int) -> NDArray[np.uint16]:
@@ -79,7 +83,7 @@ def _interleave(weights: NDArray[np.uint16], heads: int) -> NDArray[np.uint16]:
     return halves.swapaxes(1, 2).reshape(weights.shape)
 
 
-def _quantise(tensor: NDArray[np.uint16], kind: Kind) -> NDArray[Any]:
+def _quantise(tensor: NDArray[np.uint16], kind: GGMLQuantizationType) -> NDArray[Any]:
     parts = []
     for row in range(0, len(tensor), ROWS_AT_ONCE):
         widened = (tensor[row : row + ROWS_AT_ONCE].astype(np.uint32) << 16).view(np.float32)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator
@@ -150,7 +151,10 @@ def _explained(release: Release, folder: Path) -> Iterator[None]:
     # The hub lets through the errors of whichever HTTP library its version uses.
     except Exception as error:
         code = getattr(error, "errno", None)
-        if code in (errno.ENOSPC, errno.EDQUOT):
+        # NumPy and the hub's native transport report a failed write without its number.
+        if code in (errno.ENOSPC, errno.EDQUOT) or re.search(
+            r"No space left|requested and", str(error)
+        ):
             problem, fix = f"the disk that holds {folder} is full", "Make room"
         elif code in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
             problem, fix = f"{folder} cannot be written", "Point XDG_CACHE_HOME at another folder"
