@@ -10,6 +10,7 @@ help: ## List these targets
 
 setup: .venv/.runtime ## Create .venv with the folkmoot command; install Redis if it is missing
 	@scripts/system.sh redis libgomp
+	@$(BIN)/python -m compileall -q shared services >&2
 
 demo: setup ## Let two personas find a third place (SEED=n sets the seed)
 	@$(BIN)/folkmoot run third-place $(if $(SEED),--seed $(SEED))
