@@ -1,6 +1,7 @@
 """The models that one worker calls."""
 
 import asyncio
+import gc
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -67,11 +68,14 @@ class Models:
         """Return a reply, or raise `ModelUnavailableError` or `ContextOverflowError`."""
         use = "chat", profile
         line, waited = await self._line(use)
+        if line.target.local and self._local.pid is None:
+            self._forget(use, line)
+            line, waited = await self._line(use)
         try:
             return await line.complete(prompt, recheck, waited)
         except ModelUnavailableError:
-            # By the time of a resume, the server may need starting or may serve another model.
-            if profile is None and (line.target.local or not self._settings.model):
+            # By the time of a resume, the server may list another model.
+            if profile is None and not self._settings.model:
                 self._forget(use, line)
             raise
 
@@ -195,14 +199,25 @@ class Models:
         return Line(target, wire, self._settings, self._slots, self._throttle)
 
     async def _wire(self, target: Target) -> "Wire":
-        # The SDK takes most of a second to import, and leases must be renewed meanwhile.
-        await asyncio.to_thread(importlib.import_module, "folkmoot.models.wire")
+        # In a thread, because leases must be renewed meanwhile.
+        await asyncio.to_thread(_import_sdk)
         from folkmoot.models.wire import Wire
 
         key = target.base_url, target.api_key
         if key not in self._wires:
             self._wires[key] = Wire(target)
         return self._wires[key]
+
+
+def _import_sdk() -> None:
+    """The SDK defines thousands of classes; collecting among them takes a third of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        importlib.import_module("folkmoot.models.wire")
+    finally:
+        if collecting:
+            gc.enable()
 
 
 async def _listing(line: Line) -> dict[str, str]:

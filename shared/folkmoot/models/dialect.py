@@ -28,6 +28,7 @@ _ABOUT_SYSTEM = re.compile(
     r"|roles must alternate|only user and assistant"
 )
 _ABOUT_FORMAT = re.compile(r"response.?format|schema|json.?(object|mode)|grammar|structured output")
+_LASTING = re.compile(r"support|alternate|grammar|conver|implement")
 _ABOUT_SIZE = re.compile(r"too large|at most|less than|maximum (value|allowed)")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -79,7 +80,7 @@ def step_down(prompt: Prompt, without: Dialect, status: int, complaint: str) -> 
 
 def _suspects(status: int, complaint: str) -> Iterator[tuple[str, ...]]:
     # llama.cpp reports what its chat template or its grammar refuses as a 500.
-    if status not in (400, 422, 500, 501):
+    if status not in (400, 422) and not (status in (500, 501) and _LASTING.search(complaint)):
         return
     if _ABOUT_SYSTEM.search(complaint):
         yield ("system",)

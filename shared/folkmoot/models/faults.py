@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 Kind = Literal["outage", "busy", "key", "quota", "missing", "overflow", "filtered", "refused"]
 
+_GENERIC_TYPES = ("error", "invalid_request_error", "server_error", "BadRequestError")
 _QUOTA = re.compile(
     r"insufficient.(quota|credit|balance|funds)|credit balance|billing.(hard.limit|not.active)"
     r"|budget.(has been )?exceeded"
@@ -79,7 +80,7 @@ def _complaint(value: Any) -> str:
     keys = "error", "message", "detail", "msg", "loc", "metadata", "raw"
     said = _complaint([value.get(key) for key in keys])
     labels = [value.get(key) for key in ("param", "code")]
-    if isinstance(kind := value.get("type"), str) and not kind.endswith(("request_error", "error")):
+    if isinstance(kind := value.get("type"), str) and kind not in _GENERIC_TYPES:
         labels.append(kind)
     named = dict.fromkeys(label for label in labels if label and isinstance(label, str))
     return f"{said} ({', '.join(named)})" if named else said

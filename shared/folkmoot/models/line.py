@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import logging
 import random
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from folkmoot.models.wire import Wire
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 FIRST_BACKOFF = 0.25
 LONGEST_BACKOFF = 30.0
@@ -46,14 +48,15 @@ class Line:
         worker_slots: Slots,
         throttle: Throttle | None,
     ) -> None:
-        self.target, self.wire = target, wire
-        self.slots = Slots(min(target.concurrency or worker_slots.ceiling, worker_slots.ceiling))
+        self.target, self._wire = target, wire
+        self._slots = Slots(min(target.concurrency or worker_slots.ceiling, worker_slots.ceiling))
         self._settings, self._worker_slots = settings, worker_slots
         limited = target.requests_per_minute or target.tokens_per_minute
         self._throttle = throttle if limited else None
         self._without: Dialect = frozenset()
         self._continues: bool | None = True if target.local else None
         self._asking = asyncio.Lock()
+        self._asking_failed: CallError | None = None
         self._quiet_until = self._last_success = 0.0
 
     async def complete(self, prompt: Prompt, recheck: Recheck | None, waited: bool) -> Completion:
@@ -97,7 +100,12 @@ class Line:
             failure = ContextOverflowError if error.kind == "overflow" else ModelUnavailableError
             raise failure(target.explain(error)) from None
         # Only what led to an answer is kept: one bad request must not degrade the rest.
-        self._without |= without if self._continues else without - {"prefill"}
+        if learnt := without - self._without - {"prefill"}:
+            refused = ", ".join(sorted(learnt))
+            log.warning(
+                "%s refuses part of the request, so it goes without: %s", target.model, refused
+            )
+        self._without |= without
         return completion
 
     async def call(
@@ -143,7 +151,7 @@ class Line:
         recheck: Recheck | None,
         waited: bool,
     ) -> T:
-        waited |= await self.slots.acquire()
+        waited |= await self._slots.acquire()
         try:
             while (quiet := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(quiet)
@@ -158,24 +166,24 @@ class Line:
             finally:
                 self._worker_slots.release()
         finally:
-            self.slots.release()
+            self._slots.release()
 
     async def _exchange(self, path: str, body: bytes | None, read: Callable[[Any], T]) -> T:
-        cuts = self.slots.cuts
+        cuts = self._slots.cuts
         try:
-            content, headers = await self.wire.send(path, body)
+            content, headers = await self._wire.send(path, body)
             try:
                 result = read(json.loads(content.decode("utf-8-sig", errors="replace")))
             except replies.GARBLED:
                 raise from_response(200, content, headers, time.time()) from None
         except CallError as error:
             if error.kind == "busy":
-                self.slots.shrink(cuts)
+                self._slots.shrink(cuts)
                 if error.retry_after and error.retry_after <= RATE_LIMIT_PATIENCE:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + error.retry_after)
             raise
         self._last_success = time.monotonic()
-        self.slots.grow()
+        self._slots.grow()
         return result
 
     async def _wait_for_rate(self, throttle: Throttle, tokens: int) -> bool:
@@ -201,18 +209,19 @@ class Line:
 
     async def _can_continue(self) -> bool:
         """Whether the server is llama.cpp. Others would take a prefill for a finished turn."""
+        failure_on_arrival = self._asking_failed
         async with self._asking:
             if self._continues is None:
+                if self._asking_failed and self._asking_failed is not failure_on_arrival:
+                    raise ModelUnavailableError(self.target.explain(self._asking_failed))
                 try:
-                    content, _ = await self.wire.send("models", None)
-                    owners = replies.read_models(json.loads(content)).values()
-                    self._continues = "llamacpp" in owners
-                except replies.GARBLED:
-                    self._continues = False
+                    self._continues = "llamacpp" in (await self.listing()).values()
                 except CallError as error:
-                    # A server that is down or loading is asked again by a later call.
-                    self._continues = None if error.status in (0, 503) else False
-        return bool(self._continues)
+                    if error.status in (0, 503):
+                        self._asking_failed = error
+                        raise ModelUnavailableError(self.target.explain(error)) from None
+                    self._continues = False
+        return self._continues
 
 
 def _backoff(failures: int) -> float:

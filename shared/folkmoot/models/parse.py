@@ -11,7 +11,8 @@ MAX_CHARS = 1_000_000
 MAX_DEPTH = 32
 
 _REASONING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>|\[(/?)think\]", re.IGNORECASE)
-_OBJECT_START = re.compile(r'\{\s*+["}]')
+# A bare or single-quoted key starts a broken object, whose inner ones must not pass for the answer.
+_OBJECT_START = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)""")
 # An unclosed string runs to the end, so that no character is scanned twice.
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")

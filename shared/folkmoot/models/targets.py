@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pydantic import SecretStr
 
 from folkmoot.domain.base import Json
-from folkmoot.errors import suggest
 from folkmoot.models.faults import CallError
 from folkmoot.models.parse import encodable
 from folkmoot.models.types import ModelUnavailableError
@@ -47,6 +46,13 @@ class Target:
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}".rstrip("/")
 
     @property
+    def login(self) -> str:
+        """The "user:password" in the base URL, if it has one."""
+        url = urlsplit(self.base_url)
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        return f"{user}:{password}" if user or password else ""
+
+    @property
     def provider(self) -> str:
         """The provider's name in traces."""
         host = urlsplit(self.base_url).hostname or ""
@@ -55,10 +61,9 @@ class Target:
     def quote(self, said: str) -> str:
         """Return an endpoint's words as one short printable line, with no secret in it."""
         url = urlsplit(self.base_url)
-        login = f"{unquote(url.username or '')}:{unquote(url.password or '')}"
         password = url.password or url.username or ""
         secrets = [self.api_key, password, unquote(password), url.query]
-        secrets += [base64.b64encode(login.encode()).decode()] * bool(password)
+        secrets += [base64.b64encode(self.login.encode()).decode()]
         secrets += [value for _, value in parse_qsl(url.query) if len(value) > 11]
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             # A placeholder key such as "x" must not blank out letters inside words.
@@ -144,7 +149,7 @@ def profile_target(settings: Settings, name: str) -> Target:
         known = ", ".join(settings.profiles)
         raise ModelUnavailableError(
             f"There is no model profile {name[:80]!r}. "
-            f"{f'The profiles are: {known}.' if known else suggest(name, ())} "
+            f"{f'The profiles are: {known}.' if known else 'None is defined.'} "
             f'Define it in folkmoot.toml: [profiles.{name[:80]}] and, below that, model = "NAME".'
         )
     place = f"profiles.{name}"
