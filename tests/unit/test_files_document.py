@@ -27,6 +27,7 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ('a: "\\ud83d\\ude00"', "😀"),
         ('\ufeff// note\n{"a": ["http://x,]", /* b */ 2,],\n}', ["http://x,]", 2]),
         ("{a: 'flow'}", "flow"),
+        ("```yaml\na: 1\n```\n", 1),
         ("a: 1\r\nb: 2\r\n", 1),
     ],
 )
@@ -39,6 +40,7 @@ REFUSED = {
     "repeat": ("a: 1\nb: 2\na: 3", "line 3.*twice, first on line 1"),
     "json repeat": ('{"a": {"b": 1,\n"b": 2}}', "line 2.*'b' is given twice"),
     "tab": ("a:\n\tb: 1", "line 2.*tab"),
+    "no-break space": ("a:\xa01\nb: 2", "line 1.*no-break"),
     "documents": ("a: 1\n---\nb: 2", "line 2.*second document"),
     "template": ("a: 1\ngoal: {{ x }}", "line 2.*template needs quotes"),
     "template and text": ("a: 1\ngoal: {{ x }} now", "line 2.*template needs quotes"),

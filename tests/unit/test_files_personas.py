@@ -24,6 +24,9 @@ def read(tmp_path):
     "text",
     [
         CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("budget\n", "budget\n-,years,,(EUR)\n") + "Total,85,,1220.5\n",
+        CLEAN.replace("20.5", "２０．５").replace("Zoë", "\x1b[32mZoë\x1b[0m"),
         "NAME;Age;BIO;Private.Budget\r\nZoë;34;Bakes;20,5\r\nBo;51;Sings;1.200,00\r\n",
         CLEAN.replace(",", "\t"),
         "\ufeffsep=|\n" + CLEAN.replace(",", "|"),
@@ -44,6 +47,12 @@ def test_cells_that_are_not_clearly_numbers_stay_as_written(read):
     [agent] = read("p.csv", 'id;zip;income;note\n007;02134;1.234;"One; two\nthree"\n')
     assert agent["id"] == "007"
     assert agent["persona"] == {"zip": "02134", "income": "1.234", "note": "One; two\nthree"}
+
+
+def test_a_mark_for_a_missing_number_is_an_empty_cell(read):
+    al, bo = read("p.csv", "id,age,country,private.cap\n1.0,3,NA,#DIV/0!\n2.0,n/a,ZA,5")
+    assert al == {"id": "1", "name": "Agent 1", "persona": {"age": 3, "country": "NA"}}
+    assert (bo["persona"], bo["private"]) == ({"country": "ZA"}, {"cap": 5})
 
 
 def test_commas_under_a_lone_heading_are_text(read):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from folkmoot.errors import InputError, ScenarioError
 from folkmoot.files.document import parse_document
 from folkmoot.files.networks import read_network
-from folkmoot.files.resolve import refuse_files, resolve_files
+from folkmoot.files.resolve import refuse_files, resolve_files, resolve_with_changes
 
 PATH = {"nodes": ["0", "1", "2"], "edges": [["0", "1"], ["1", "2"]]}
 
@@ -63,6 +63,13 @@ def test_each_reference_is_read_locally_and_refused_remotely(folder, key, writte
     with pytest.raises(ScenarioError, match="cannot refer to files") as caught:
         refuse_files({key: written})
     assert caught.value.place[0] == key
+
+
+def test_a_change_can_name_a_file_and_reach_into_it(folder):
+    changes = ["agents.di.private.cap=5", "agents.file=voters.csv"]
+    document = {"agents": {"file": "absent.csv"}}
+    cy, di = resolve_with_changes(document, folder, changes, {"agents.cy.persona": TEXT})["agents"]
+    assert (cy["persona"], di["private"]) == ("Loud.", {"cap": 5})
 
 
 def test_a_persona_may_have_a_detail_called_file(folder):

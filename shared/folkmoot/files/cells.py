@@ -6,6 +6,8 @@ Cell = str | int | float | bool
 
 _GAPS = " \xa0\u202f'’"
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})")
+_MISSING = re.compile(r"|-|n/?a|nan|null|#[a-z/0]+[!?]?", re.I)
+_ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -14,7 +16,7 @@ class AmbiguousNumberError(ValueError):
 
     def __init__(self, row: int, cell: str) -> None:
         self.row = row
-        whole, part = re.split("[.,]", cell)
+        whole, part = re.split("[.,]", cell.translate(_ASCII), maxsplit=1)
         super().__init__(
             f"{cell!r} may be {whole}{part} or a number with three decimals. "
             f"Write {whole}{part}, or {cell}0 for the decimal."
@@ -23,7 +25,7 @@ class AmbiguousNumberError(ValueError):
 
 def _style(point: str, groups: str) -> re.Pattern[str]:
     whole = rf"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{groups}{_GAPS}][0-9]{{3}}){{1,4}}"
-    return re.compile(rf"([-−]?)({whole})(?:[{point}]([0-9]{{1,20}}))?([eE][-+][0-9]{{1,2}})?")
+    return re.compile(rf"(-?)({whole})(?:[{point}]([0-9]{{1,20}}))?([eE][-+][0-9]{{1,2}})?")
 
 
 _POINT, _COMMA = _style(".", ","), _style(",", ".")
@@ -31,7 +33,7 @@ _POINT, _COMMA = _style(".", ","), _style(",", ".")
 
 def typed_details(cells: list[str], delimiter: str) -> list[Cell]:
     """Return numbers if the whole column clearly holds them, else the text as written."""
-    if not all(not cell or _POINT.fullmatch(cell) or _COMMA.fullmatch(cell) for cell in cells):
+    if not all(_is_number(cell) or _MISSING.fullmatch(cell) for cell in cells):
         return list(cells)
     try:
         return typed_facts(cells, delimiter)
@@ -40,15 +42,21 @@ def typed_details(cells: list[str], delimiter: str) -> list[Cell]:
 
 
 def typed_facts(cells: list[str], delimiter: str) -> list[Cell]:
-    """Return each cell as the number or boolean that it is, and the others as text."""
+    """Return each cell as the number or boolean that it is, and the others as text.
+
+    Among numbers, a mark such as `n/a` or `#DIV/0!` is an empty cell.
+    """
     if all(not cell or _WHOLE.fullmatch(cell) for cell in cells):
         return [int(cell) if cell else "" for cell in cells]
     readings = [(_number(cell, _POINT), _number(cell, _COMMA)) for cell in cells]
     points = any(point is not None and comma is None for point, comma in readings)
     commas = any(point is None and comma is not None for point, comma in readings)
+    numeric = any(reading != (None, None) for reading in readings)
     values: list[Cell] = []
     for row, (cell, (point, comma)) in enumerate(zip(cells, readings, strict=True)):
-        if point is None:
+        if numeric and _MISSING.fullmatch(cell):
+            values.append("")
+        elif point is None:
             values.append(_BOOLEANS.get(cell.lower(), cell) if comma is None else comma)
         elif comma is None or comma == point:
             values.append(point)
@@ -61,8 +69,13 @@ def typed_facts(cells: list[str], delimiter: str) -> list[Cell]:
     return values
 
 
+def _is_number(cell: str) -> bool:
+    cell = cell if cell.isascii() else cell.translate(_ASCII)
+    return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
+
+
 def _number(cell: str, style: re.Pattern[str]) -> int | float | None:
-    if not (match := style.fullmatch(cell)):
+    if not (match := style.fullmatch(cell if cell.isascii() else cell.translate(_ASCII))):
         return None
     sign, whole, part, exponent = match.groups("")
     digits = "-" * len(sign) + re.sub(r"\D", "", whole)

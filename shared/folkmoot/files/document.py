@@ -8,6 +8,7 @@ from folkmoot.errors import Place, ScenarioError
 from folkmoot.files import plain
 from folkmoot.files.json_text import json_line, parse_json
 from folkmoot.files.plain import check_plain
+from folkmoot.files.text import unfenced
 
 __all__ = ["check_plain", "line_of", "parse_document"]
 
@@ -19,7 +20,7 @@ def parse_document(text: str, source: str) -> Any:
     """Return the plain value in `text`. `source` names the text in a ScenarioError."""
     if len(text) > plain.MAX_CHARACTERS:
         raise ScenarioError(plain.TOO_BIG, source=source)
-    text = text.removeprefix("\ufeff")
+    text = unfenced(text.removeprefix("\ufeff"))
     if not _MAY_BE_JSON.match(text):
         return _yaml(text, source)[0]
     try:
@@ -33,14 +34,14 @@ def parse_document(text: str, source: str) -> Any:
     try:
         return _yaml(text, source)[0]
     except ScenarioError:
-        if _MEANT_AS_JSON.match(text):
+        if _MEANT_AS_JSON.match(text) or source.lower().endswith(".json"):
             raise not_json from None
         raise
 
 
 def line_of(text: str, place: Place) -> int | None:
     """Return the line of the deepest existing key on the path `place`, if it can be found."""
-    text, place = text.removeprefix("\ufeff"), tuple(place)
+    text, place = unfenced(text.removeprefix("\ufeff")), tuple(place)
     if _MEANT_AS_JSON.match(text):
         return json_line(text, place)
     try:

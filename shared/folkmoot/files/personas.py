@@ -14,7 +14,7 @@ from folkmoot.files.document import parse_document
 from folkmoot.files.json_text import parse_json
 from folkmoot.files.records import is_heading, is_identity, split_key, to_agents, word
 from folkmoot.files.table import Table, parse_table
-from folkmoot.files.text import natural_key, read_text
+from folkmoot.files.text import natural_key, read_text, unfenced
 
 MAX_AGENTS = 100_000
 
@@ -22,9 +22,12 @@ _TABLES = (".csv", ".tsv", ".tab")
 _LINES = (".jsonl", ".ndjson")
 _DOCUMENTS = (".json", ".jsonc", ".yaml", ".yml")
 _FORMATS = "CSV, TSV, JSON, JSON Lines or YAML"
+_LISTS: tuple[str, ...]
 _LISTS = ("agents", "personas", "person", "persons", "people", "profiles", "users", "members")
 _LISTS += ("characters", "participants", "respondents", "records", "rows", "items", "data")
-_TWO_OBJECTS = re.compile(r"\s*(?:(?://|#).*\n\s*)*\{.*\}[ \t,]*\n\s*(?:\{|//|#)")
+_WHOLE_WITH_POINT = re.compile(r"[0-9]+\.0")
+_NOTES = r"\s*(?:(?://|#).*\n\s*)*"
+_TWO_OBJECTS = re.compile(rf"{_NOTES}\{{.*\}}[ \t,]*\n{_NOTES}\{{")
 
 Located = list[tuple[str, Json]]
 """Records or agents, each with the words that point to it in a message."""
@@ -76,7 +79,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _records(path: Path) -> Located:
-    text, source, suffix = read_text(path), str(path), path.suffix.lower()
+    text, source, suffix = unfenced(read_text(path)), str(path), path.suffix.lower()
     if not text.strip():
         raise InputError(f"{source} is empty. Add some people, as {_FORMATS}.")
     if suffix in _TABLES or (
@@ -194,7 +197,10 @@ def _column(key: str, cells: list[str], delimiter: str) -> list[Any]:
         return typed_facts(cells, delimiter)
     if head in ("private", "sampling", "memories", "voice"):
         return [_structure(cell) for cell in cells]
-    return cells if is_identity(key) else typed_details(cells, delimiter)
+    if is_identity(key):
+        # pandas writes the id 7 as 7.0 once its column has had a gap.
+        return [cell[:-2] if _WHOLE_WITH_POINT.fullmatch(cell) else cell for cell in cells]
+    return typed_details(cells, delimiter)
 
 
 def _structure(cell: str) -> Any:

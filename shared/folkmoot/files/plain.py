@@ -34,7 +34,7 @@ def check_plain(value: object) -> Any:
 
 def at_line(source: str, line: int | None) -> str:
     """Name a line of a source, the way that every message does."""
-    return ", ".join(filter(None, (source, line and f"line {line}")))
+    return ", ".join(filter(None, (source, f"line {line}" if line else "")))
 
 
 def line_at(lines: Mapping[Place, int], place: Place) -> int | None:

@@ -10,6 +10,7 @@ from folkmoot.domain.base import Json
 from folkmoot.errors import InputError
 
 # Headings are compared without case or punctuation; the earlier one in each list wins.
+_NAMES: tuple[str, ...]
 _NAMES = ("name", "fullname", "realname", "agentname", "personaname", "displayname")
 _NAMES += ("charactername", "participantname", "respondentname", "姓名", "名字", "名前", "이름")
 _NAMES += ("имя", "nombre", "nome", "nom", "naam", "namn", "navn")
@@ -21,6 +22,7 @@ _OWN_KEYS = frozenset(Agent.model_fields)
 _SETTINGS = _OWN_KEYS - {"id", "name", "persona"}
 _HEADINGS = frozenset({*_NAMES, *_FIRST_NAMES, *_LAST_NAMES, *_HANDLES, *_IDS, "persona", "age"})
 _DRIVERS = ("model", "human", "external")
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]")
 _DOTTED = re.compile(r"(private|persona|sampling) *[.:] *(.+)", re.I | re.S)
 
 
@@ -180,7 +182,7 @@ def _persona(details: Json) -> Json | str:
 
 def _text(value: object) -> str:
     if isinstance(value, str):
-        return " ".join(value.split())
+        return " ".join(_UNPRINTABLE.sub(" ", value).split())
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value) if type(value) in (int, float) else ""

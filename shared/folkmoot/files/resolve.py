@@ -1,7 +1,8 @@
 """Replace a scenario's file references with what the files hold, or refuse them."""
 
 import glob
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,36 @@ from typing import Any
 from folkmoot.domain.agents import name_agents
 from folkmoot.domain.base import Json
 from folkmoot.errors import InputError, Place, ScenarioError
+from folkmoot.files.overrides import apply_assignments, apply_overrides
 from folkmoot.files.plain import MAX_CHARACTERS
 from folkmoot.files.text import natural_key, read_text
 
 MAX_MATCHES = 10_000
 
+_NAMES_A_FILE = re.compile(r"agents|network|background(\.\d+)?|(?!data\.).*\.files?")
+
 
 def resolve_files(document: Json, folder: Path) -> Json:
     """Return `document` made self-contained. Its paths are relative to `folder`."""
     return _Resolver(folder).scenario(document)
+
+
+def resolve_with_changes(
+    document: Json,
+    folder: Path,
+    assignments: Sequence[str] = (),
+    overrides: Mapping[str, Any] | None = None,
+) -> Json:
+    """Resolve files and apply changes, so that a change can name a file or reach into one."""
+    for early in (True, False):
+        document = apply_assignments(
+            document, [text for text in assignments if _is_early(text.partition("=")[0]) == early]
+        )
+        document = apply_overrides(
+            document, {at: new for at, new in (overrides or {}).items() if _is_early(at) == early}
+        )
+        document = resolve_files(document, folder)
+    return document
 
 
 def refuse_files(document: Json) -> None:
@@ -31,6 +53,10 @@ def _at(place: Place) -> Iterator[None]:
         yield
     except InputError as error:
         raise ScenarioError(str(error), place) from None
+
+
+def _is_early(path: str) -> bool:
+    return bool(_NAMES_A_FILE.fullmatch(str(path).strip()))
 
 
 def _has(value: object, key: str) -> bool:
@@ -130,7 +156,7 @@ class _Resolver:
             return name_agents(self._people(value, place))
         if not isinstance(value, list):
             return value
-        agents = []
+        agents: list[Any] = []
         for index, item in enumerate(value):
             at = (*place, index)
             agents += self._people(item, at) if _has(item, "file") else [self._agent(item, at)]

@@ -20,6 +20,8 @@ Row = tuple[int, list[str]]
 _DELIMITERS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*\n', re.I)
 _SAMPLE_ROWS = 50
+_TOTAL = re.compile(r"((grand )?totals?|summe|gesamt|average|合计|总计):?", re.I)
+_UNIT = re.compile(r"[-–—:]*|\(.{1,20}\)|\[.{1,20}\]|[%$€£]|years|kg|cm|km|m|s|USD|EUR")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def parse_table(text: str, source: str, is_heading: Callable[[str], bool]) -> Ta
             f"{source}, line {line}: this looks like data, not a header. "
             "Add a first row that names the columns, like name,age,persona."
         )
-    body = [row for row in rows[start + 1 :] if row[1] != header]
+    body = _without_notes([row for row in rows[start + 1 :] if row[1] != header])
     width = len(header)
     if width > MAX_COLUMNS or width * len(body) > MAX_VALUES:
         raise InputError(
@@ -65,6 +67,17 @@ def parse_table(text: str, source: str, is_heading: Callable[[str], bool]) -> Ta
         cells[width:] = []
         cells += [""] * (width - len(cells))
     return Table(_columns(header, body), [line for line, _ in body], delimiter)
+
+
+def _without_notes(body: list[Row]) -> list[Row]:
+    """Drop a row of units under the header, and a row of totals at the foot."""
+    if len(body) > 1 and all(map(_UNIT.fullmatch, body[0][1])):
+        body = body[1:]
+    if len(body) > 1:
+        label, *figures = filter(None, body[-1][1])
+        if _TOTAL.fullmatch(label) and not any(map(str.isalpha, "".join(figures))):
+            body = body[:-1]
+    return body
 
 
 def _columns(header: list[str], body: list[Row]) -> dict[str, list[str]]:

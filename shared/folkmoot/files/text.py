@@ -29,6 +29,7 @@ _CODE_PAGES += ["gb18030", "cp950", "cp932", "cp949"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # Another script read as cp1252 gives runs of accents; Central European gives signs inside words.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0‘’“”«»–—…€]{3}|[a-zA-Z][³¹¿¾¼£¥][a-z]|[£¥][a-zó]{2}")
+_FENCE = re.compile(r"\s*```[\w ]*\r?\n")
 _SAMPLE = 200_000
 
 
@@ -62,6 +63,13 @@ def read_bytes(path: Path | str) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB. Split it.")
     return data
+
+
+def unfenced(text: str) -> str:
+    """Blank the Markdown fence round text that was pasted from a chat; line numbers stay."""
+    if not (opening := _FENCE.match(text)) or not (body := text.rstrip()).endswith("\n```"):
+        return text
+    return "\n" * opening[0].count("\n") + body[opening.end() : -3]
 
 
 def natural_key(path: Path | str) -> tuple[list[str | int], str]:

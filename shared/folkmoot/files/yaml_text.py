@@ -203,6 +203,12 @@ def _tag_error(tag: str) -> ScenarioError:
     )
 
 
+def _odd_space(lines: list[str], number: int) -> int | None:
+    """Find a no-break space used as syntax; the parser may stumble only on the line after."""
+    nearby = range(max(number - 1, 0), number + 1)
+    return next((at for at in nearby if re.match(r" *-?\xa0|[^:]*:\xa0", lines[at])), None)
+
+
 def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[str, int | None]:
     """Turn the parser's complaint into the likely slip, and the line where it is."""
     problem, context = str(error.problem or error.context), str(error.context)
@@ -212,6 +218,8 @@ def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[str, int | None]
     bare = _QUOTED.sub('""', lines[number][:2000])
     if "'\\t'" in problem or "\t" in bare[: len(bare) - len(bare.lstrip())]:
         fix = "YAML does not allow a tab here. Use spaces."
+    elif (spaced := _odd_space(lines, number)) is not None:
+        fix, number = "This line has a no-break space. Replace it with an ordinary one.", spaced
     elif "escape" in problem:
         fix = "A backslash in double quotes starts an escape. Double it, or use single quotes."
     elif "quoted scalar" in context:
