@@ -65,7 +65,10 @@ def chat_body(prompt: Prompt, model: str, without: Dialect, extra: Json) -> Json
 
 def sent_prefill(prompt: Prompt, without: Dialect) -> str:
     """Return the start of the reply that the request carries. A grammar cannot continue one."""
-    return "" if "prefill" in without or prompt.schema is not None else prompt.prefill
+    if "prefill" in without or prompt.schema is not None:
+        return ""
+    # A token carries its own leading space, so one left here would be doubled.
+    return prompt.prefill.rstrip(" ")
 
 
 def step_down(prompt: Prompt, without: Dialect, status: int, complaint: str) -> Dialect | None:

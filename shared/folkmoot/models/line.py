@@ -103,7 +103,7 @@ class Line:
         if learnt := without - self._without - {"prefill"}:
             refused = ", ".join(sorted(learnt))
             log.warning(
-                "%s refuses part of the request, so it goes without: %s", target.model, refused
+                "%r refuses part of the request, so it goes without: %s", target.model, refused
             )
         self._without |= without
         return completion

@@ -67,7 +67,7 @@ def _whole(text: str, prefill: str) -> str:
         return ""
     if text.lstrip().startswith(start):
         return text.lstrip()
-    return prefill.lstrip() + (text.lstrip(" ") if prefill.endswith(" ") else text)
+    return prefill.lstrip() + text
 
 
 def _count(body: Json, name: str) -> int:

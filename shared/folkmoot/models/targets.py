@@ -101,7 +101,9 @@ class Target:
                 fix = f"Check {self.model_setting} and {self.url_setting}."
         where = f"The endpoint {self.address}"
         if self.local:
-            where, fix = "The local model", "Resume to start it again, or run `folkmoot doctor`."
+            where, fix = "The local model", "Resume to try again, or run `folkmoot doctor`."
+            if error.kind == "overflow":
+                fix = "Shorten it, or set OPENAI_BASE_URL to a model with a longer context."
         said = [f"HTTP {error.status}" * bool(error.status), self.quote(error.detail)]
         return f"{where} {cause} ({': '.join(filter(None, said))}). {fix}"
 

@@ -169,7 +169,7 @@ async def test_what_one_model_refuses_is_still_sent_to_another(stub, connect):
 async def test_llama_cpp_gets_the_prefill_and_the_text_has_it_once(stub, connect, prefill, content):
     stub.owner, stub.script = "llamacpp", lambda body: content
     reply = await connect().complete(None, Prompt("s", "u", 1, prefill=prefill))
-    assert stub.requests[0]["messages"][-1] == {"role": "assistant", "content": prefill}
+    assert stub.requests[0]["messages"][-1] == {"role": "assistant", "content": "I like"}
     assert reply.text == "I like the harbour."
 
 
