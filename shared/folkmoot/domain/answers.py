@@ -114,7 +114,7 @@ def _read_number(slot: Slot, raw: str | float) -> float | None:
 
 
 def plain(text: str) -> str:
-    """Return `text` trimmed, and with any half of a surrogate pair replaced, so it can be stored."""
+    """Return `text` trimmed and fit to store: half of a surrogate pair is replaced."""
     return (text if text.isascii() else text.encode(errors="replace").decode()).strip()
 
 

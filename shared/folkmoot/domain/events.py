@@ -102,7 +102,8 @@ class RunEnded(Event):
     reason: EndReason
     state: str | None
     outcome: Json
-    usage: Json
+    usage: Json = Field(default_factory=dict)
+    """Added by the log, which counts what was paid for."""
     detail: str = ""
 
 

@@ -70,11 +70,10 @@ def _place(fault: ErrorDetails, document: Any) -> Place:
     """Keep the steps of pydantic's path that are in the document; the rest name union members."""
     place, here = [], document
     for step in fault["loc"]:
-        if (isinstance(here, dict) and step in here) or (isinstance(here, list) and isinstance(step, int) and step < len(here)):
+        keys = range(len(here)) if isinstance(here, list) else here
+        if isinstance(keys, dict | range) and step in keys:
             here = here[step]
-        else:
-            continue
-        place.append(step)
+            place.append(step)
     return tuple(place)
 
 

@@ -165,9 +165,8 @@ class Machine(ABC, Generic[S]):
                 yield request
 
     def end(self, reason: EndReason, outcome: Json, detail: str = "") -> RunEnded:
-        """Build the last event. The log fills in its usage."""
         state = self.summary().get("state")
-        return RunEnded(reason=reason, state=state, outcome=outcome, usage={}, detail=detail)
+        return RunEnded(reason=reason, state=state, outcome=outcome, detail=detail)
 
     def farewell(self) -> ChildEnded | None:
         """Return what a child that has ended tells its parent."""

@@ -1,0 +1,85 @@
+"""The one write by which a run moves forward."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from folkmoot.bus.scripts import Scripts
+from folkmoot.bus.wire import Send
+from folkmoot.domain.events import Event, RunEnded, RunPaused, RunStarted
+from folkmoot.domain.scenario import Budget
+
+
+class Verdict(NamedTuple):
+    status: Literal["done", "conflict", "exists", "gone", "held", "settled"]
+    """After `gone` and `held` the inputs are dealt with; after the other refusals they are not."""
+    settled: str = ""
+    """The input that somebody else had acknowledged."""
+
+
+def flat(values: dict[str, str]) -> list[str]:
+    return [text for pair in values.items() for text in pair]
+
+
+def budget_fields(budget: Budget) -> dict[str, str]:
+    limits = {name: getattr(budget, name) for name in Budget.model_fields}
+    return {f"max_{name}": str(limit) for name, limit in limits.items() if limit is not None}
+
+
+def birth_record(started: RunStarted, service: str) -> dict[str, str]:
+    """Return the status fields that a run has from its first event."""
+    record = {
+        "format": str(started.format),
+        "kind": str(started.scenario.get("kind", "conversation")),
+        "name": str(started.scenario.get("name", "untitled")),
+        "seed": str(started.seed),
+        "service": service,
+    }
+    if within := started.within:
+        record |= {"parent": within.parent, "parent_key": within.key}
+    return record
+
+
+@dataclass(slots=True)
+class Commit:
+    """Appends `events` after event number `seq`, sends `sends` and acknowledges `inputs`."""
+
+    run: str
+    root: str
+    born: str
+    """The run's trace id, which tells it from a removed run of the same name."""
+    seq: int
+    inputs: Sequence[tuple[str, str]] = ()
+    create: dict[str, str] | None = None
+    events: list[tuple[Event, str]] = field(default_factory=list)
+    """Each with its cause."""
+    summary: dict[str, str] = field(default_factory=dict)
+    sends: list[Send] = field(default_factory=list)
+    timer: tuple[str, int] | tuple[()] | None = None
+    """A key and milliseconds set the run's deadline, and an empty tuple clears it."""
+    pause: RunPaused | None = None
+    force: bool = False
+    """Go ahead even if the run is paused, or belongs to another system."""
+
+    async def send(self, scripts: Scripts) -> Verdict:
+        last = self.events[-1][0] if self.events else None
+        summary = self.summary
+        if isinstance(last, RunEnded):
+            summary = summary | {"reason": last.reason, "detail": last.detail, "waiting_for": ""}
+        result = await scripts.call(
+            "commit",
+            run=self.run,
+            root=self.root,
+            born=self.born,
+            seq=self.seq,
+            inputs=self.inputs,
+            create=self.create and flat(self.create),
+            events=[(event.body(), cause) for event, cause in self.events],
+            ends=isinstance(last, RunEnded),
+            summary=flat(summary),
+            sends=self.sends,
+            timer=self.timer,
+            pause=self.pause and (self.pause.reason, self.pause.detail),
+            force=self.force,
+        )
+        return Verdict(*(part.decode() for part in result))

@@ -1,0 +1,131 @@
+"""The name of every Redis key. One hash tag a namespace keeps scripts legal on a cluster."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+GROUP = "folkmoot"
+"""The consumer group of every stream that carries work."""
+
+RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
+
+OWNERS = ("dialogue", "aggregator", "society")
+WORKERS = ("agent", "oracle", "memory")
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    namespace: str
+    scope: str = ""
+    """Names an embedded system, which has its own queues and timers. Empty: the shared one."""
+
+    def within(self, scope: str) -> Self:
+        return replace(self, scope=scope)
+
+    @property
+    def prefix(self) -> str:
+        return f"{{{self.namespace}}}:"
+
+    @property
+    def scoped(self) -> str:
+        return f"{self.prefix}scope:{self.scope}:" if self.scope else self.prefix
+
+    def log(self, run: str) -> str:
+        return f"{self.prefix}run:{run}"
+
+    def meta(self, run: str) -> str:
+        """A hash: the run's status, spending and deadline."""
+        return f"{self.prefix}meta:{run}"
+
+    def journal(self, run: str) -> str:
+        """A hash of model replies and tool results, by request, step and attempt."""
+        return f"{self.prefix}journal:{run}"
+
+    def held(self, run: str) -> str:
+        """A list of the messages that wait for a paused run to resume."""
+        return f"{self.prefix}held:{run}"
+
+    def children(self, run: str) -> str:
+        return f"{self.prefix}children:{run}"
+
+    def of_run(self, run: str) -> tuple[str, ...]:
+        return self.log(run), self.meta(run), self.journal(run), self.held(run), self.children(run)
+
+    def pool(self, name: str) -> str:
+        """A hash with the budget and spending that several runs share."""
+        return f"{self.prefix}pool:{name}"
+
+    def external(self, program: str) -> str:
+        return f"{self.prefix}external:{program}"
+
+    def vectors(self, model: str) -> str:
+        """The cache of one embedding model."""
+        return f"{self.prefix}vectors:{model}"
+
+    def rate(self, endpoint: str) -> str:
+        return f"{self.prefix}rate:{endpoint}"
+
+    @property
+    def runs(self) -> str:
+        """Top-level runs, scored by when they started."""
+        return f"{self.prefix}runs"
+
+    @property
+    def ended(self) -> str:
+        """Top-level runs, scored by when they ended."""
+        return f"{self.prefix}ended"
+
+    @property
+    def dead(self) -> str:
+        return f"{self.prefix}dead"
+
+    @property
+    def scopes(self) -> str:
+        return f"{self.prefix}scopes"
+
+    @property
+    def scenarios(self) -> str:
+        return f"{self.scoped}scenarios"
+
+    def queue(self, service: str, bulk: bool = False) -> str:
+        """Workers have a second lane for bulk work, which then cannot hold up a live talk."""
+        return f"{self.scoped}queue:{service}" + ":bulk" * (bulk and service in WORKERS)
+
+    @property
+    def queues(self) -> list[str]:
+        lanes = [self.queue(service, bulk) for service in WORKERS for bulk in (False, True)]
+        return [self.scenarios, *map(self.queue, OWNERS), *lanes]
+
+    @property
+    def timers(self) -> str:
+        return f"{self.scoped}timers"
+
+    @property
+    def running(self) -> str:
+        """The top-level runs of this scope that are neither paused nor ended."""
+        return f"{self.scoped}running"
+
+    @property
+    def nodes(self) -> str:
+        """The processes that serve this scope, scored by when their heartbeat lapses."""
+        return f"{self.scoped}nodes"
+
+    def for_lua(self) -> dict[str, str]:
+        """Return what the scripts build their keys from, so that they spell out none."""
+        return {
+            "scope": self.scope,
+            "group": GROUP,
+            "prefix": self.prefix,
+            "scoped": self.within("%s").scoped,
+            "log": self.log(""),
+            "meta": self.meta(""),
+            "journal": self.journal(""),
+            "held": self.held(""),
+            "children": self.children(""),
+            "pool": self.pool(""),
+            "runs": self.runs,
+            "ended": self.ended,
+            "queue": self.queue("").removeprefix(self.scoped),
+            "timers": self.timers.removeprefix(self.scoped),
+            "running": self.running.removeprefix(self.scoped),
+        }

@@ -1,0 +1,97 @@
+-- Appends events, publishes what follows and acknowledges the inputs, all or nothing.
+
+local function usage_of(run)
+  local usage, models = {}, {}
+  local meta = as_table(redis.call('HGETALL', K.meta .. run))
+  for name in pairs(meta) do
+    if name:sub(1, 6) == 'model:' then models[#models + 1] = cjson.encode(name:sub(7)) end
+  end
+  table.sort(models)
+  for i, name in ipairs({'calls', 'input_tokens', 'output_tokens', 'tokens', 'cost'}) do
+    usage[i] = '"' .. name .. '":' .. (meta[name] or '0')
+  end
+  return '{' .. table.concat(usage, ',') .. ',"models":[' .. table.concat(models, ',') .. ']}'
+end
+
+-- Lua does not roll back, so every reason to refuse is found here, before the first write.
+local function refusal(op, meta, root)
+  for _, input in ipairs(op.inputs) do
+    if not holder(input) then return {'settled', input[2]} end
+  end
+  if op.create and meta then return {'exists'} end
+  local gone = not op.create and (not meta or meta.status == 'ended')
+  if not op.force and not (op.create and op.root == op.run) then
+    if gone or abandoned(root) then
+      ack_all(op.inputs)
+      return {'gone'}
+    end
+    if root.status == 'paused' then
+      hold_all(op.root, op.inputs)
+      return {'held'}
+    end
+  end
+  if gone then return {'gone'} end
+  if meta and (meta.seq ~= op.seq or meta.born ~= op.born) then return {'conflict'} end
+  if redis.call('XLEN', K.log .. op.run) ~= op.seq then
+    error(K.log .. op.run .. ' was written to by another program. Remove that run.', 0)
+  end
+  for _, send in ipairs(op.sends) do require_stream(send[1]) end
+end
+
+local function create(op, key)
+  redis.call('HSET', key, 'status', 'running', 'born', op.born, 'scope', K.scope,
+    'started_at', AT, unpack(op.create))
+  if op.root == op.run then
+    redis.call('ZADD', K.runs, clock[1] .. string.format('%06d', clock[2]), op.run)
+    redis.call('SADD', scoped(K.scope, K.running), op.run)
+  else
+    redis.call('SADD', K.children .. op.root, op.run)
+  end
+end
+
+local function finish(op, key, scope)
+  redis.call('HSET', key, 'status', 'ended', 'ended_at', AT)
+  redis.call('ZREM', scoped(scope, K.timers), op.run)
+  if op.root == op.run then
+    redis.call('DEL', K.held .. op.run)
+    redis.call('SREM', scoped(scope, K.running), op.run)
+    redis.call('ZADD', K.ended, whole(NOW), op.run)
+  end
+end
+
+function ops.commit(op)
+  local key = K.meta .. op.run
+  local meta = read_meta(op.run)
+  local root = op.root == op.run and meta or read_meta(op.root)
+  local refused = refusal(op, meta, root)
+  if refused then return refused end
+
+  if op.create then create(op, key) end
+  for i, event in ipairs(op.events) do
+    local body = event[1]
+    if op.ends and i == #op.events then
+      body = body:sub(1, -2) .. ',"usage":' .. usage_of(op.run) .. '}'
+    end
+    append(op.run, op.seq + i, body, event[2])
+  end
+  if #op.events > 0 then
+    redis.call('HSET', key, 'seq', whole(op.seq + #op.events), unpack(op.summary))
+  end
+  send_all(op.sends)
+  ack_all(op.inputs)
+
+  local scope = root and root.scope or K.scope
+  if op.ends then
+    finish(op, key, scope)
+  elseif op.timer and op.timer[1] then
+    -- `timer_due` leaves out the time spent paused, which is how a pause stops the clock.
+    local due = NOW + op.timer[2]
+    redis.call('HSET', key, 'timer_key', op.timer[1],
+      'timer_due', whole(due - (root and root.paused_ms or 0)))
+    redis.call('ZADD', scoped(scope, K.timers), whole(due), op.run)
+  elseif op.timer then
+    redis.call('ZREM', scoped(scope, K.timers), op.run)
+  end
+  if op.pause then pause(op.root, op.pause[1], op.pause[2]) end
+  return {'done'}
+end

@@ -1,0 +1,83 @@
+#!lua
+-- The files of this folder make one script, so that a batch of operations is one round trip.
+-- The line above makes a full Redis refuse the whole script, rather than fail in the middle.
+-- ARGV: the key names, the time as text, the milliseconds since the caller last found Redis down,
+-- then one JSON operation each.
+
+local K = cjson.decode(ARGV[1])
+local AT = ARGV[2]
+local SINCE_OUTAGE = tonumber(ARGV[3])
+local clock = redis.call('TIME')
+local NOW = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local ops = {}
+
+local function whole(number)
+  return string.format('%d', number)
+end
+
+local function scoped(scope, name)
+  return (scope == '' and K.prefix or string.format(K.scoped, scope)) .. name
+end
+
+local function as_table(flat)
+  local result = {}
+  for i = 1, #flat, 2 do result[flat[i]] = flat[i + 1] end
+  return result
+end
+
+local function read_meta(run)
+  local v = redis.call('HMGET', K.meta .. run, 'status', 'seq', 'born', 'scope', 'paused_ms')
+  return v[1] and {status = v[1], seq = tonumber(v[2]), born = v[3], scope = v[4],
+                   paused_ms = tonumber(v[5]) or 0}
+end
+
+-- Work goes ahead only for a run whose root is live and belongs to this system.
+local function abandoned(root)
+  return not root or root.status == 'ended' or root.scope ~= K.scope
+end
+
+local function require_stream(key)
+  local kind = redis.call('TYPE', key).ok
+  if kind ~= 'stream' and kind ~= 'none' then
+    error(key .. ' is a ' .. kind .. ', not a stream. Delete that key.', 0)
+  end
+end
+
+local function append(run, seq, body, cause)
+  local head = '{"run":"' .. run .. '","seq":' .. whole(seq) .. ',"at":"' .. AT .. '",'
+  redis.call('XADD', K.log .. run, whole(seq) .. '-0', 'event', head .. body:sub(2), 'cause', cause)
+end
+
+local function send_all(sends)
+  for _, send in ipairs(sends or {}) do redis.call('XADD', send[1], '*', unpack(send, 2)) end
+end
+
+-- An input is {stream, id}. Returns the consumer that holds it, or nil once it is acknowledged.
+local function holder(input)
+  local found = redis.pcall('XPENDING', input[1], K.group, input[2], input[2], 1)
+  return found[1] and found[1][2]
+end
+
+local function ack_all(inputs)
+  for _, input in ipairs(inputs) do redis.call('XACK', input[1], K.group, input[2]) end
+end
+
+local function hold_all(root, inputs)
+  for _, input in ipairs(inputs) do
+    local entry = redis.call('XRANGE', input[1], input[2], input[2])[1]
+    if entry and redis.call('XACK', input[1], K.group, input[2]) == 1 then
+      redis.call('RPUSH', K.held .. root, cjson.encode({input[1], unpack(entry[2])}))
+    end
+  end
+end
+
+local function pause(run, reason, detail)
+  local meta = read_meta(run)
+  if not meta or meta.status ~= 'running' then return false end
+  append(run, meta.seq + 1, '{"type":"run.paused","reason":"' .. reason .. '","detail":'
+    .. cjson.encode(detail) .. '}', '')
+  redis.call('HSET', K.meta .. run, 'status', 'paused', 'seq', whole(meta.seq + 1),
+    'reason', reason, 'detail', detail, 'paused_at', whole(NOW))
+  redis.call('SREM', scoped(meta.scope, K.running), run)
+  return true
+end

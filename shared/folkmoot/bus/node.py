@@ -1,0 +1,133 @@
+"""A process's share of the system: the services mounted in it, and what they have in common."""
+
+import asyncio
+import json
+import logging
+import os
+import secrets
+import socket
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from importlib.metadata import entry_points
+
+from faststream.redis import RedisBroker
+from redis.asyncio.retry import Retry
+from redis.backoff import ConstantBackoff
+
+from folkmoot.bus.connection import OPTIONS, connect
+from folkmoot.bus.consumer import Consumer, Handler
+from folkmoot.bus.control import Control
+from folkmoot.bus.keys import Keys
+from folkmoot.bus.scripts import Scripts
+from folkmoot.errors import InputError, suggest
+from folkmoot.models.client import Models
+from folkmoot.models.throttle import RedisThrottle
+from folkmoot.settings import Settings
+from folkmoot.telemetry.tracing import Tracer
+
+log = logging.getLogger(__name__)
+
+
+class Node:
+    def __init__(self, settings: Settings, url: str, scope: str = "") -> None:
+        self.settings = settings
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self.keys = Keys(settings.namespace, scope)
+        self.scripts = Scripts(connect(url), self.keys, url, patience=None)
+        self.control = Control(self.scripts)
+        self.runs = self.control.runs
+        self.tracer = Tracer()
+        self.services: list[str] = []
+        self.consumers: list[Consumer] = []
+        self._chores: list[asyncio.Task[None]] = []
+        # FastStream sleeps for 5 s after a failed read, so the client retries before it can fail.
+        retry = Retry(ConstantBackoff(0.2), -1)
+        self._broker = RedisBroker(url, logger=None, apply_types=False, retry=retry, **OPTIONS)
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.settings, throttle=RedisThrottle(self.scripts.redis, self.keys.rate))
+
+    def mount(self, services: Sequence[str]) -> None:
+        """Mount services by name. They are entry points, as the library imports none of them."""
+        known = {point.name: point for point in entry_points(group="folkmoot.services")}
+        for name in dict.fromkeys(services):
+            if name not in known:
+                raise InputError(f"There is no service {name!r}. {suggest(name, known)}")
+            known[name].load()(self)
+            self.services.append(name)
+
+    def consume(self, stream: str, handler: Handler, slots: int, *, by_run: bool = False) -> None:
+        consumer = Consumer(
+            self._broker,
+            self.control,
+            handler,
+            stream=stream,
+            name=self.id,
+            slots=slots,
+            lease=self.settings.lease_seconds,
+            by_run=by_run,
+        )
+        self.consumers.append(consumer)
+
+    @property
+    def healthy(self) -> bool:
+        """Whether every stream is being consumed."""
+        return all(consumer.consuming for consumer in self.consumers)
+
+    async def start(self) -> None:
+        await self._broker.connect()
+        self._broker._setup_logger()
+        await self._tend()
+        self._every(min(self.settings.lease_seconds / 4, 1), self._tend)
+        self._every(0.2, lambda: self.scripts.call("fire_timers"))
+        if (keep := self.settings.retention) and "dialogue" in self.services:
+            self._every(min(keep, 10), lambda: self.control.expire((time.time() - keep) * 1000))
+
+    @property
+    def _card(self) -> str:
+        return json.dumps({"id": self.id, "services": self.services})
+
+    async def _tend(self) -> None:
+        ttl = int(max(min(self.settings.lease_seconds, 10), 3) * 1000)
+        results = await asyncio.gather(
+            *(consumer.tend() for consumer in self.consumers),
+            self.scripts.call("heartbeat", nodes=self.keys.nodes, node=self._card, ttl=ttl),
+            return_exceptions=True,
+        )
+        for result in results:
+            if isinstance(result, Exception):
+                log.error("A stream cannot be consumed: %s", result)
+
+    def _every(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(seconds)
+                try:
+                    await chore()
+                except Exception as error:
+                    log.error("Housekeeping failed and will be tried again: %s", error)
+
+        self._chores.append(asyncio.create_task(repeat()))
+
+    async def stop(self, grace: float) -> None:
+        """Finish the work in hand for up to `grace` seconds, and hand back the rest."""
+        try:
+            await asyncio.gather(*(consumer.drain(grace) for consumer in self.consumers))
+        finally:
+            for chore in self._chores:
+                chore.cancel()
+            with suppress(Exception):
+                await asyncio.wait_for(self._sign_off(), 5)
+            if "models" in vars(self):
+                await self.models.aclose()
+            await self._broker.stop()
+            await self.scripts.aclose()
+            await self.scripts.redis.aclose()
+            await self.tracer.aclose()
+
+    async def _sign_off(self) -> None:
+        await asyncio.gather(*(consumer.hand_back() for consumer in self.consumers))
+        await self.scripts.redis.zrem(self.keys.nodes, self._card)

@@ -1,0 +1,167 @@
+"""Wires a Machine to the bus: fold the log, decide, commit, and start over on a conflict."""
+
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import Any
+
+from folkmoot.bus.commit import Commit, birth_record
+from folkmoot.bus.node import Node
+from folkmoot.bus.wire import Delivery, dispatch, to_service
+from folkmoot.domain.events import Event, RunStarted
+from folkmoot.domain.machine import Machine
+from folkmoot.domain.messages import Message, Outside, Proceed, Reply, Start
+from folkmoot.errors import UnknownRunError
+from folkmoot.telemetry.stages import Stages
+
+Screen = Callable[[Message], Awaitable[Message]]
+"""May replace a message before the machine sees it."""
+
+Inbox = list[tuple[Delivery, Message]]
+
+PARENT = "society"
+"""The one service whose runs have children."""
+
+_SLOTS = 2000
+_CACHED_RUNS = 5000
+_LIVE_REQUESTS = 64
+
+
+def cause_of(message: Message) -> str:
+    if isinstance(message, Outside):
+        return json.dumps({"type": type(message).__name__, **message.model_dump(mode="json")})
+    return message.key if isinstance(message, Reply) else ""
+
+
+@dataclass(slots=True)
+class _Loaded:
+    machine: Machine[Any]
+    stages: Stages
+    at: float
+
+    def fold(self, events: list[Event]) -> None:
+        for event in events:
+            self.machine.fold([event])
+            self.stages.skip_to(self.machine, event.at)
+
+
+class Owner:
+    """Any number of replicas can serve one run: the commit lets one of them win each step."""
+
+    def __init__(self, node: Node, kind: type[Machine[Any]], screen: Screen | None = None) -> None:
+        self._node, self._kind, self._screen = node, kind, screen
+        self._cache: OrderedDict[str, _Loaded] = OrderedDict()
+        self._shared_until = 0.0
+
+    def mount(self) -> None:
+        self._node.consume(self._node.keys.queue(self._kind.service), self._on, _SLOTS, by_run=True)
+
+    async def _on(self, deliveries: list[Delivery]) -> None:
+        inbox = []
+        for delivery in deliveries:
+            message = delivery.message()
+            if isinstance(message, Start):
+                await self._start_child(delivery, message)
+            else:
+                inbox.append((delivery, await self._screen(message) if self._screen else message))
+        if inbox:
+            await self._decide(inbox[0][1].run, inbox)
+
+    async def _start_child(self, delivery: Delivery, start: Start) -> None:
+        inbox: Inbox = [(delivery, Proceed(run=start.child))]
+        loaded = self._fresh(start.child, start.started)
+        commit = Commit(start.child, start.root, start.started.trace_id, 0, [delivery.input])
+        commit.create = birth_record(start.started, self._kind.service)
+        commit.events.append((start.started, ""))
+        verdict = await self._fill(commit, loaded, inbox).send(self._node.scripts)
+        if verdict.status == "done":
+            self._keep(loaded, inbox, commit)
+        elif verdict.status == "exists":
+            await self._decide(start.child, inbox)
+
+    async def _decide(self, run: str, inbox: Inbox) -> None:
+        # Out of the cache while it is ahead of the log, so that a failure cannot leave it so.
+        loaded = self._cache.pop(run, None)
+        if loaded and loaded.at < self._node.scripts.last_outage:
+            loaded = None
+        while inbox:
+            if loaded is None:
+                loaded = await self._load(run)
+            elif time.monotonic() < self._shared_until:
+                loaded.fold(await self._node.runs.events(run, loaded.machine.seq))
+            if loaded is None or loaded.machine.ended:
+                await self._dismiss(loaded, inbox)
+                return
+            machine, inputs = loaded.machine, [delivery.input for delivery, _ in inbox]
+            commit = Commit(run, machine.root, machine.trace_id, machine.seq, inputs)
+            verdict = await self._fill(commit, loaded, inbox).send(self._node.scripts)
+            if verdict.status == "done":
+                self._keep(loaded, inbox, commit)
+            if verdict.status in ("done", "gone", "held"):
+                return
+            # A conflict costs a whole fold. While there are any, each step reads ahead first.
+            self._shared_until = time.monotonic() + 60
+            inbox = [item for item in inbox if item[0].id != verdict.settled]
+            loaded = None
+
+    def _fresh(self, run: str, started: RunStarted) -> _Loaded:
+        machine = self._kind(run, started)
+        return _Loaded(machine, Stages(self._node.tracer, machine), time.monotonic())
+
+    async def _load(self, run: str) -> _Loaded | None:
+        """Fold a run, unless it is gone or has nothing more to do."""
+        try:
+            meta = await self._node.runs.meta(run)
+        except UnknownRunError:
+            return None
+        over = meta["status"] == "ended" and "parent" not in meta
+        if over or meta["service"] != self._kind.service:
+            return None
+        events = await self._node.runs.events(run)
+        if not events or not isinstance(events[0], RunStarted):
+            return None
+        loaded = self._fresh(run, events[0])
+        loaded.fold(events[1:])
+        return loaded
+
+    async def _dismiss(self, loaded: _Loaded | None, inbox: Inbox) -> None:
+        """Drop the messages. A parent that starts an ended child again is told how it ended."""
+        farewell = loaded and loaded.machine.farewell()
+        for delivery, message in inbox:
+            if farewell and isinstance(message, Proceed):
+                send = to_service(self._node.keys, PARENT, farewell)
+                await self._node.scripts.call("reply", input=delivery.input, send=send)
+        await self._node.scripts.call("ack", inputs=[delivery.input for delivery, _ in inbox])
+
+    def _fill(self, commit: Commit, loaded: _Loaded, inbox: Inbox) -> Commit:
+        machine, keys = loaded.machine, self._node.keys
+        deadline = machine.waiting.deadline
+        for _, message in inbox:
+            decision = machine.step(message)
+            causes = chain([cause_of(message)], repeat(""))
+            commit.events += zip(decision.events, causes, strict=False)
+            commit.pause = commit.pause or decision.pause
+            bulk = machine.within is not None or len(machine.waiting.keys) > _LIVE_REQUESTS
+            trace = loaded.stages.parent(machine)
+            commit.sends += [dispatch(keys, r, trace, bulk=bulk) for r in decision.requests]
+            if isinstance(message, Proceed):
+                deadline = None
+        if machine.ended:
+            farewell = machine.farewell()
+            commit.sends = [to_service(keys, PARENT, farewell)] if farewell else []
+        elif (due := machine.waiting.deadline) != deadline:
+            commit.timer = (due[0], int(due[1] * 1000)) if due else ()
+        commit.summary = {"stage": machine.stage(), **machine.summary()}
+        return commit
+
+    def _keep(self, loaded: _Loaded, inbox: Inbox, commit: Commit) -> None:
+        if self._node.tracer.enabled:
+            events = [event for event, _ in commit.events]
+            loaded.stages.record(loaded.machine, [delivery for delivery, _ in inbox], events)
+        if not loaded.machine.ended:
+            self._cache[commit.run] = loaded
+            if len(self._cache) > _CACHED_RUNS:
+                self._cache.popitem(last=False)

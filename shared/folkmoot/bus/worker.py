@@ -1,0 +1,167 @@
+"""Wires a worker to the bus, with a journal so that no model call is paid for twice."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from folkmoot.bus.node import Node
+from folkmoot.bus.wire import Delivery, JunkError, dispatch, to_service
+from folkmoot.calls import Calls, completion_of, entry_of
+from folkmoot.domain.base import Json
+from folkmoot.domain.messages import AgentRequest, Message, ModelRequest, Request
+from folkmoot.models.types import (
+    Completion,
+    ContextOverflowError,
+    Embedded,
+    ModelInfo,
+    ModelUnavailableError,
+    Prompt,
+)
+from folkmoot.telemetry import names
+from folkmoot.telemetry.tracing import Span
+
+Work = Callable[[Any, Calls], Awaitable[Message]]
+"""Turns a request into its reply, or into a request for another worker."""
+
+
+class _Stop(BaseException):
+    """The delivery is dealt with: its run is paused or over, or another worker has it."""
+
+
+class _Again(BaseException):
+    """Another delivery of this request journalled a step first, and its version counts."""
+
+
+class Worker:
+    def __init__(self, node: Node, service: str, work: dict[type[ModelRequest], Work]) -> None:
+        self._node, self._service, self._work = node, service, work
+
+    def mount(self, slots: int | None = None) -> None:
+        for bulk in (False, True):
+            stream = self._node.keys.queue(self._service, bulk)
+            self._node.consume(stream, self._on, slots or self._node.models.concurrency)
+
+    async def _on(self, deliveries: list[Delivery]) -> None:
+        (delivery,) = deliveries
+        request = delivery.message()
+        if not isinstance(request, ModelRequest) or type(request) not in self._work:
+            raise JunkError(f"The {self._service} service has no use for {type(request).__name__}.")
+        name = type(request).__name__.lower()
+        with self._node.tracer.span(self._service, name, delivery.text(b"traceparent")) as span:
+            span.set({names.RUN: request.run, names.REDELIVERED: delivery.strikes > 0})
+            while True:
+                try:
+                    return await self._serve(delivery, request, span)
+                except _Again:
+                    continue
+                except _Stop:
+                    return None
+
+    async def _serve(self, delivery: Delivery, request: ModelRequest, span: Span) -> None:
+        keys = self._node.keys
+        calls = _JournalledCalls(self._node, delivery, request, span)
+        try:
+            result = await self._work[type(request)](request, calls)
+        except ModelUnavailableError as error:
+            span.fail(str(error))
+            await calls.script("give_up", detail=str(error))
+            return
+        except Exception:
+            await calls.script("record")
+            raise
+        trace = delivery.text(b"traceparent")
+        if isinstance(result, Request):
+            send = dispatch(keys, result, trace, bulk=delivery.stream != keys.queue(self._service))
+        else:
+            send = to_service(keys, request.owner, result, trace)
+        await calls.script("reply", send=send)
+
+
+class _JournalledCalls:
+    """A reply is written by the very next script, with only parsing in between."""
+
+    def __init__(self, node: Node, delivery: Delivery, request: ModelRequest, span: Span) -> None:
+        self._node, self._delivery, self._request, self._span = node, delivery, request, span
+        self._unwritten: Json | None = None
+
+    @property
+    def model(self) -> ModelInfo:
+        return self._node.models.info(self._request.model)
+
+    async def script(self, op: str, **arguments: Any) -> list[Any]:
+        record, self._unwritten = self._unwritten, None
+        result = await self._node.scripts.call(
+            op,
+            run=self._request.run,
+            root=self._request.root,
+            input=self._delivery.input,
+            consumer=self._node.id,
+            record=record,
+            **arguments,
+        )
+        if result[0] == b"stop":
+            raise _Stop
+        if result[0] == b"again":
+            raise _Again
+        return result
+
+    async def _admit(self) -> None:
+        await self.script("admit")
+
+    async def _known(self, step: str) -> Json | None:
+        result = await self.script("admit", field=f"{self._request.key}/{step}")
+        return dict(json.loads(result[1])) if result[0] == b"known" else None
+
+    def _write(self, step: str, entry: Json) -> None:
+        self._unwritten = {"field": f"{self._request.key}/{step}", "value": _compact(entry)}
+        if "input_tokens" in entry:
+            self._unwritten["paid"] = _paid(entry, calls=1)
+
+    async def complete(self, step: str, prompt: Prompt) -> Completion:
+        if known := await self._known(step):
+            return completion_of(known)
+        request, model = self._request, self.model
+        with self._span.child(f"chat {model.name}") as span:
+            try:
+                reply = await self._node.models.complete(request.model, prompt, self._admit)
+            except ContextOverflowError:
+                self._write(step, entry_of(request, prompt, None, model))
+                raise
+            if span.recording:
+                agent = request.agent if isinstance(request, AgentRequest) else None
+                span.set(names.of_call(request.run, agent and agent.name, step, model, reply))
+                if self._node.settings.trace_prompts:
+                    span.set(names.of_text(prompt, reply))
+        self._write(step, entry := entry_of(request, prompt, reply, model))
+        return completion_of(entry)
+
+    async def once(self, step: str, produce: Callable[[], Awaitable[Any]]) -> Any:
+        if (known := await self._known(step)) is None:
+            with self._span.child(step):
+                known = {"result": await produce()}
+            self._write(step, known)
+        return json.loads(json.dumps(known["result"]))
+
+    async def embed(self, texts: list[str]) -> Embedded:
+        await self._admit()
+        model = self._node.settings.embedding_model
+        with self._span.child(f"embeddings {model}"):
+            embedded = await self._node.models.embed(texts, self._admit)
+        usage = {"input_tokens": embedded.tokens, "cost": embedded.cost, "model": model}
+        self._unwritten = {"paid": _paid(usage, calls=0)}
+        await self.script("record")
+        return embedded
+
+
+def _compact(entry: Json) -> str:
+    return json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
+
+
+def _paid(entry: Json, calls: int) -> Json:
+    return {
+        "calls": calls,
+        "input": entry["input_tokens"],
+        "output": entry.get("output_tokens", 0),
+        "cost": entry.get("cost", 0),
+        "model": entry["model"],
+    }

@@ -1,0 +1,1 @@
+"""Traces, and the names that they use."""

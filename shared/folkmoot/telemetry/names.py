@@ -1,0 +1,34 @@
+"""The name of every span attribute."""
+
+from folkmoot.models.types import Completion, ModelInfo, Prompt
+
+Attributes = dict[str, str | int | float | bool]
+
+RUN = "folkmoot.run"
+REDELIVERED = "folkmoot.redelivered"
+EVENTS = "folkmoot.events"
+REASON = "folkmoot.reason"
+STEP = "folkmoot.step"
+
+
+def of_call(
+    run: str, agent: str | None, step: str, model: ModelInfo, reply: Completion
+) -> Attributes:
+    attributes: Attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": model.provider,
+        "gen_ai.request.model": model.name,
+        "gen_ai.usage.input_tokens": reply.input_tokens,
+        "gen_ai.usage.output_tokens": reply.output_tokens,
+        "gen_ai.conversation.id": run,
+        STEP: step,
+    }
+    return attributes | {"gen_ai.agent.name": agent} if agent else attributes
+
+
+def of_text(prompt: Prompt, reply: Completion) -> Attributes:
+    return {
+        "folkmoot.prompt.system": prompt.system,
+        "folkmoot.prompt.user": prompt.user,
+        "folkmoot.reply": reply.text,
+    }
