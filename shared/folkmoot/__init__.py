@@ -1,1 +1,47 @@
-"""Conversations and societies of language-model agents."""
+"""Conversations and societies of language-model agents.
+
+The names here are the public Python interface. The submodules are internal and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from folkmoot.errors import FolkmootError, InputError, UnavailableError
+from folkmoot.version import VERSION
+
+if TYPE_CHECKING:
+    from folkmoot.blocking import Client
+    from folkmoot.bus.runs import RunInfo
+    from folkmoot.client import AsyncClient, Result
+    from folkmoot.domain.events import Event
+
+__version__ = VERSION
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Event",
+    "FolkmootError",
+    "InputError",
+    "Result",
+    "RunInfo",
+    "UnavailableError",
+]
+
+# Imported on first use, so that `folkmoot --help` need not load Redis or pydantic.
+_HOMES = {
+    "AsyncClient": "client",
+    "Client": "blocking",
+    "Event": "domain.events",
+    "Result": "client",
+    "RunInfo": "bus.runs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'folkmoot' has no attribute {name!r}")
+    return getattr(import_module(f"folkmoot.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

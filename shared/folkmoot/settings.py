@@ -27,7 +27,7 @@ class Price(Frozen):
 
 
 class Profile(Frozen):
-    """A model that scenarios refer to by name. Without `base_url`, it is at the default endpoint."""
+    """A model that scenarios refer to by name: at `base_url`, or else the default endpoint."""
 
     model: str
     base_url: str | None = None

@@ -40,10 +40,8 @@ def connect(url: str) -> Redis:
 
 
 def is_outage(error: BaseException) -> bool:
-    if isinstance(error, exceptions.ResponseError):
-        if any(word in str(error) for word in ("OOM ", "MISCONF", "BUSY Redis", "maxmemory")):
-            return True
-    return isinstance(error, OUTAGES)
+    signs = ("OOM ", "MISCONF", "BUSY Redis", "maxmemory")
+    return isinstance(error, OUTAGES) or any(sign in str(error) for sign in signs)
 
 
 def address(url: str) -> str:

@@ -86,6 +86,11 @@ class Consumer:
         return len(self._held)
 
     @property
+    def runs(self) -> set[str]:
+        """The runs that the work in hand is for."""
+        return {delivery.run for delivery in self._held.values()}
+
+    @property
     def consuming(self) -> bool:
         return self._reader.running and time.monotonic() - self.tended_at < max(self.lease, 5)
 

@@ -97,11 +97,14 @@ class Control:
                 await self.remove(run.decode())
             await self.scripts.redis.zrem(self.keys.ended, run)
 
+    async def pause_all(self, scope: str, detail: str) -> None:
+        running = await self.runs.members(self.keys.within(scope).running)
+        await asyncio.gather(*(self.pause(run, detail) for run in running))
+
     async def retire(self, scope: str, detail: str) -> None:
         """Pause what an embedded system was running, and delete its queues."""
         keys = self.keys.within(scope)
-        running = await self.runs.members(keys.running)
-        await asyncio.gather(*(self.pause(run, detail) for run in running))
+        await self.pause_all(scope, detail)
         for service in OWNERS:
             await self.scripts.call("salvage", stream=keys.queue(service))
         await self.scripts.redis.delete(*keys.queues, keys.timers, keys.running, keys.nodes)

@@ -79,7 +79,6 @@ class Node:
 
     async def start(self) -> None:
         await self._broker.connect()
-        self._broker._setup_logger()
         await self._tend()
         self._every(min(self.settings.lease_seconds / 4, 1), self._tend)
         self._every(0.2, lambda: self.scripts.call("fire_timers"))

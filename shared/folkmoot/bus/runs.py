@@ -10,7 +10,7 @@ from pydantic import Field
 from folkmoot.bus.keys import RUN_ID
 from folkmoot.bus.scripts import Scripts
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.domain.events import FORMAT, Event, parse_event
+from folkmoot.domain.events import FORMAT, Event, RunForked, RunStarted, parse_event
 from folkmoot.errors import InputError, UnknownRunError
 
 _PAGE = 1000
@@ -138,6 +138,14 @@ class Runs:
 
     async def events(self, run: str, after: int = 0, upto: int | None = None) -> list[Event]:
         return [entry.event() for entry in await self.entries(run, after, upto)]
+
+    async def setup(self, run: str) -> RunStarted | RunForked:
+        """Return the event that holds the scenario and seed in force."""
+        seq = int((await self.meta(run)).get("setup_seq", 1))
+        events = await self.events(run, seq - 1, seq)
+        if not events or not isinstance(events[0], RunStarted | RunForked):
+            raise UnknownRunError(run)
+        return events[0]
 
     async def journal(self, run: str) -> dict[str, Json]:
         raw = await self._surely(lambda: self.redis.hgetall(self.keys.journal(run)))

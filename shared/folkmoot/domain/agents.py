@@ -19,6 +19,12 @@ def _label(value: str) -> str:
 Label = Annotated[Text, AfterValidator(_label)]
 
 
+class MemoriesOf(Frozen):
+    """The memories that the agent with this id had in another run, copied on submission."""
+
+    run: Text = Field(alias="from")
+
+
 class Agent(Frozen):
     """A persona, its private facts and its memories. Any worker can speak for it."""
 
@@ -29,7 +35,7 @@ class Agent(Frozen):
     """Who the agent is: text, or any mapping."""
     private: Json = Field(default_factory=dict)
     """Facts that this agent alone is shown."""
-    memories: Texts = ()
+    memories: Texts | MemoriesOf = ()
     """What it remembers at the start, oldest first."""
     voice: Texts = ()
     """Sample lines that show how it talks."""

@@ -59,7 +59,7 @@ def check_chain(chain: Sequence[Step], shape: Shape, place: Place) -> Shape:
     seen = {**shape, "input": None}
     for position, step in enumerate(chain):
         here = (*place, position)
-        if step.id in seen or step.id in added:
+        if step.id in seen or step.id in added or step.id == ANSWER:
             raise ScenarioError(f"The name {step.id!r} is taken. Choose another.", (*here, "id"))
         if isinstance(step, QuestionStep):
             step.check(seen | added, here)

@@ -31,7 +31,7 @@ def check_conversation(
         problem = f"A conversation seats {MAX_SPEAKERS} at most. Use `cast`, a panel or a society."
         raise ScenarioError(problem, ("agents",))
     if scenario.protocol:
-        # networkx takes a tenth of a second to import, which an open talk need not pay.
+        # networkx is slow to import, which a talk without a protocol need not wait for.
         from folkmoot.domain.graph import check_graph
 
         check_graph(scenario.protocol)

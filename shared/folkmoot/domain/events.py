@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import ConfigDict, Field
 
 from folkmoot.domain.base import Frozen, Json
+from folkmoot.domain.memory import Experience
 
 FORMAT = 1
 """The version of stored runs."""
@@ -196,6 +197,26 @@ class AnswerMissed(Event):
     question: str
     agent: str | None
     reason: str
+
+
+class MemoriesFormed(Event):
+    """What a society's agents took from a phase, in the order in which they remember it."""
+
+    type: Literal["memories.formed"] = "memories.formed"
+    round: int
+    phase: str
+    memories: tuple[Experience, ...]
+
+
+class OpinionFormed(Event):
+    """An agent reflected."""
+
+    type: Literal["opinion.formed"] = "opinion.formed"
+    round: int
+    agent: str
+    before: str
+    after: str
+    chain: Json = Field(default_factory=dict)
 
 
 class PollClosed(Event):

@@ -1,9 +1,12 @@
 """The documented form in which people and other programs are asked to speak or answer."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from folkmoot.domain.base import Json
-from folkmoot.domain.messages import AgentRequest, Delegate, Offered, Speak
+from folkmoot.domain.messages import AgentRequest, Delegate, ExternalReply, Offered, Proposal, Speak
 from folkmoot.domain.question import Posed, Slot
 
 
@@ -30,6 +33,17 @@ def delegate_question(request: AgentRequest, posed: Posed) -> Delegate:
     return _delegate(
         request, {"kind": "answer", "ask": posed.ask, "fields": public_slots(posed.slots)}
     )
+
+
+def proposal_of(reply: ExternalReply) -> Proposal:
+    """Read a program's turn: text, or an object with `move`, `fields` and `text`."""
+    value = {"text": reply.value} if isinstance(reply.value, str) else reply.value
+    fault = reply.fault
+    if not fault and isinstance(value, dict) and value.keys() <= {"move", "fields", "text"}:
+        with suppress(ValidationError):
+            return Proposal(run=reply.run, key=reply.key, **value)
+    fault = fault or "Reply with text, or an object with `move`, `fields` and `text`."
+    return Proposal(run=reply.run, key=reply.key, fault=fault)
 
 
 def _delegate(request: AgentRequest, task: Json) -> Delegate:

@@ -12,6 +12,17 @@ class Document(Frozen):
     text: Text
 
 
+class Experience(Frozen):
+    """Something that `agents` said, heard or thought. With None, everyone heard it."""
+
+    agents: tuple[str, ...] | None
+    source: str
+    target: str = ""
+    action: str
+    content: str
+    importance: float = 0.5
+
+
 class Retrieval(Frozen):
     """How memories are picked for a prompt."""
 
@@ -28,4 +39,6 @@ class Recall(Frozen):
     upto: int
     agent: str
     query: str
+    since: int | None = None
+    """For reflection: not the best matches, but what was formed after this many events."""
     retrieval: Retrieval = Retrieval()

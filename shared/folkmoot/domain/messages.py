@@ -108,6 +108,7 @@ class Ask(AgentRequest):
 
     purpose: str
     steps: tuple[Step, ...]
+    option_seed: int
 
 
 class Seat(Frozen):
@@ -168,6 +169,8 @@ class Proposal(Reply):
     text: str = ""
     chain: Json = Field(default_factory=dict)
     fault: str | None = None
+    error: str | None = None
+    """One of the scenario's expressions failed, which no further attempt can mend."""
 
 
 class Answered(Reply):

@@ -1,11 +1,12 @@
 """Protocols: graphs of states and moves, in which every conversation ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from folkmoot.domain.base import Frozen, Name, Sampling, Text, Texts
+from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text, Texts
+from folkmoot.domain.expressions import expression
 from folkmoot.domain.question import Fields, Question
 
 Formula = Annotated[Text, BeforeValidator(lambda value: "none" if value is None else value)]
@@ -61,3 +62,11 @@ class Protocol(Frozen):
 
 OPEN = Protocol(start="open", states={"open": {"say": Move(to="open")}}, closable=("open",))
 """Stands in for a protocol that was left out. Its run ends at the turn limit at the latest."""
+
+
+def compute_let(let: Mapping[str, str], scope: Json) -> Json:
+    """Work out a move's `let` values in order, each seeing the ones before."""
+    values: Json = {}
+    for name, source in let.items():
+        values[name] = expression(source).evaluate(scope | values)
+    return values

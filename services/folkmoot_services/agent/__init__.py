@@ -1,0 +1,1 @@
+"""The agent worker: it turns a request into a typed proposal, and keeps no state."""

@@ -1,0 +1,82 @@
+"""Makes a model's reply into one agent's spoken words."""
+
+import re
+from collections.abc import Sequence
+
+from folkmoot.domain.answers import AnswerError
+from folkmoot.domain.messages import Line
+from folkmoot.domain.words import phrases, words
+from folkmoot.models.parse import json_object
+
+_LABEL = re.compile(
+    r"^[ \t]*[*_\[#]*([^\n:：*_\]]{1,80}?)(?: \(.{0,80}\))?[*_\]]*[:：][*_]*\s*",
+    re.M,
+)
+_SALUTATION = re.compile(r"\A(?:Subject:[^\n]*\n+)?(?:Dear|Hi|Hello) [^\n]{1,60}[,:]\s*\n+")
+_SIGN_OFF = re.compile(
+    r"\n+(?:(?:Best|Kind|Warm) (?:regards|wishes)|Regards|Sincerely|Yours \w+|Best|Cheers),?\s*\n.*",
+    re.S | re.I,
+)
+_DIRECTION = re.compile(r"\A(?:\*[^*\n]{1,80}\*|\([^)\n]{1,80}\))\s*(?=\S)")
+_TERMS = re.compile(r"\s*\[\w+: [^\]]{0,300}\]\W*\Z")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…][\"”']?(?=\s|\Z)|[。！？]")
+_OUT_OF_ROLE = re.compile(r"\b(?:an AI|language model|AI assistant)\b|\[[^\]]*\]", re.I)
+_ECHO = 0.5
+
+
+def _forms(name: str) -> set[str]:
+    spelt = words(name)
+    return {" ".join(spelt), *spelt[:1], *spelt[-1:]}
+
+
+def clean(text: str, name: str, others: Sequence[str], *, cut_off: bool) -> str:
+    """Drop what is not speech: labels, quotes, a letter's frame, others' lines, a broken end."""
+    if text.lstrip().startswith(("{", "```")):
+        wrapped = (json_object(text) or {}).get("text")
+        if not isinstance(wrapped, str):
+            raise AnswerError("Reply with spoken words, not with JSON or code.")
+        text = wrapped
+    if ":" in text or "：" in text:
+        text = _own_lines(text, name, others)
+    text = _SIGN_OFF.sub("", _SALUTATION.sub("", text.strip()))
+    text = _TERMS.sub("", _DIRECTION.sub("", text)).strip()
+    if text.startswith(('"', "“")) and len(quotes := re.findall('["“”]', text)) <= 2:
+        inner, *after = re.split('["”]', text[1:], maxsplit=1)
+        if len(quotes) == 1 or not after[0].strip() or inner.endswith((".", "!", "?")):
+            text, cut_off = inner.strip(), cut_off and not after
+    if cut_off:
+        text = text[: max((end.end() for end in _SENTENCE_END.finditer(text)), default=0)]
+    if not text:
+        raise AnswerError("Say something, in one to three short sentences.")
+    return text
+
+
+def _own_lines(text: str, name: str, others: Sequence[str]) -> str:
+    own = _forms(name)
+    theirs = {form for other in others for form in _forms(other)} - own
+    kept, start = "", 0
+    for label in _LABEL.finditer(text):
+        speaker = " ".join(words(label[1]))
+        if speaker in own:
+            kept, start = kept + text[start : label.start()], label.end()
+        elif speaker in theirs:
+            if kept := (kept + text[start : label.start()]).strip():
+                return kept
+            raise AnswerError(f"Speak as {name}, and as nobody else.")
+    return kept + text[start:]
+
+
+def first_sentences(text: str, count: int) -> str:
+    ends = [end.end() for end in _SENTENCE_END.finditer(text)]
+    return text[: ends[count - 1]] if len(ends) > count else text
+
+
+def slips(text: str, name: str, history: Sequence[Line], samples: Sequence[str]) -> int:
+    """Count the faults to which small models are prone."""
+    spoken = f" {' '.join(words(text))} "
+    introduced = re.sub(r" (?:i m|i am|name is|name s|call me) \w+(?: \w+)? ", " ", spoken)
+    own_name = any(f" {form} " in introduced for form in _forms(name) if len(form) > 2)
+    said = phrases(text)
+    sources = [phrases(source) for source in (*(line.text for line in history[-8:]), *samples)]
+    echo = any(len(said & source) >= _ECHO * min(len(said), len(source)) for source in sources)
+    return own_name + echo + bool(_OUT_OF_ROLE.search(text))

@@ -1,0 +1,1 @@
+"""The commands. Each module has `register(app)`, and an `ORDER` for its place in the help."""

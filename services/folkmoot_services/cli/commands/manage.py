@@ -1,0 +1,102 @@
+"""`ls`, `show`, `pause`, `cancel` and `rm`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+ORDER = 30
+
+
+def register(app: typer.Typer) -> None:
+    for command in (ls, show, pause, cancel, rm):
+        app.command()(command)
+
+
+def ls(
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="List only the newest N.")
+    ] = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List runs, newest first."""
+    from datetime import datetime
+
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import note, out, print_json, table
+
+    infos = with_system(lambda system: system.runs.newest(limit))
+    if as_json:
+        for info in infos:
+            print_json(info.model_dump())
+    elif not infos:
+        note("There are no runs yet. Try: folkmoot run third-place")
+    else:
+        rows = (
+            (
+                info.run,
+                info.name,
+                info.kind,
+                f"{info.status}: {info.reason or info.waiting_for or info.stage or 'starting'}",
+                f"{datetime.fromisoformat(info.started_at).astimezone():%Y-%m-%d %H:%M}",
+                f"{info.usage['tokens']:,}",
+            )
+            for info in infos
+        )
+        out.print(table(("run", "name", "kind", "status", "started", "tokens"), rows))
+
+
+def show(
+    run: opt.RunArgument, as_json: opt.JsonOption = False, verbose: opt.VerboseOption = False
+) -> None:
+    """Print a run's log so far."""
+    from contextlib import closing
+
+    from folkmoot_services.cli.follow import print_raw
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.views import Printer
+
+    async def work(system: "System") -> None:
+        await system.runs.meta(run)
+        entries = await system.runs.entries(run)
+        if as_json:
+            print_raw(entries)
+            return
+        with closing(Printer(verbose=verbose, live=False)) as printer:
+            printer.show_all(entries)
+
+    with_system(work)
+
+
+def pause(runs: opt.RunsArgument) -> None:
+    """Pause runs. No call starts until they are resumed."""
+    _each(runs, "Paused", lambda system, run: system.control.pause(run))
+
+
+def cancel(runs: opt.RunsArgument) -> None:
+    """End runs for good, keeping their logs."""
+    _each(runs, "Cancelled", lambda system, run: system.control.end(run, "cancelled"))
+
+
+def rm(runs: opt.RunsArgument) -> None:
+    """Delete runs, with their logs and recorded replies."""
+    _each(runs, "Removed", lambda system, run: system.control.remove(run))
+
+
+def _each(runs: list[str], done: str, act: Callable[["System", str], Awaitable[object]]) -> None:
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import note
+
+    async def work(system: "System") -> None:
+        # Every id is checked first, so that a slip in one leaves all the runs alone.
+        found = {run: await system.control.top_level(run) for run in runs}
+        for run, meta in found.items():
+            changed = await act(system, run) is not False
+            note(f"{done} {run}." if changed else f"{run} is already {meta['status']}.")
+
+    with_system(work)

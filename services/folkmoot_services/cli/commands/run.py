@@ -1,0 +1,101 @@
+"""`run`, `resume` and `watch`: the commands that follow runs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from folkmoot.errors import InputError
+from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+ORDER = 10
+MAX_REPEAT = 100_000
+
+
+def register(app: typer.Typer) -> None:
+    for command in (run, resume, watch):
+        app.command()(command)
+
+
+def run(
+    scenario: opt.ScenarioArgument,
+    seed: opt.SeedOption = None,
+    assignments: opt.SetOption = None,
+    repeat: Annotated[
+        int,
+        typer.Option(min=1, max=MAX_REPEAT, metavar="N", help="Run N at once, seeds counting up."),
+    ] = 1,
+    detach: Annotated[bool, typer.Option("--detach", help="Print run ids and leave.")] = False,
+    max_tokens: opt.MaxTokens = None,
+    max_calls: opt.MaxCalls = None,
+    max_cost: opt.MaxCost = None,
+    as_json: opt.JsonOption = False,
+    verbose: opt.VerboseOption = False,
+) -> None:
+    """Run a scenario and show it live."""
+    import secrets
+
+    from folkmoot.loading import load
+    from folkmoot_services.cli.follow import follow
+    from folkmoot_services.cli.session import with_system
+
+    budget = {"limits.tokens": max_tokens, "limits.calls": max_calls, "limits.cost": max_cost}
+    loaded = load(scenario, assignments or (), {k: v for k, v in budget.items() if v is not None})
+    first = next(s for s in (seed, loaded.scenario.seed, secrets.randbelow(10**6)) if s is not None)
+
+    async def work(system: "System") -> int:
+        if detach and system.embedded:
+            raise InputError(
+                "--detach needs services that outlive this command. "
+                "Start `folkmoot up` first, or set FOLKMOOT_REDIS_URL."
+            )
+        runs = await system.publish(loaded.document, range(first, first + repeat))
+        if detach:
+            print("\n".join(runs))
+            return 0
+        return await follow(system, runs, as_json=as_json, verbose=verbose, owned=True)
+
+    raise typer.Exit(with_system(work))
+
+
+def resume(
+    runs: opt.RunsArgument,
+    max_tokens: opt.MaxTokens = None,
+    max_calls: opt.MaxCalls = None,
+    max_cost: opt.MaxCost = None,
+    as_json: opt.JsonOption = False,
+    verbose: opt.VerboseOption = False,
+) -> None:
+    """Carry paused runs on, and follow them."""
+    from folkmoot.domain.kinds import validate
+    from folkmoot.domain.scenario import Budget
+    from folkmoot_services.cli.follow import follow
+    from folkmoot_services.cli.session import with_system
+
+    budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
+    runs = list(dict.fromkeys(runs))
+
+    async def work(system: "System") -> int:
+        for each in runs:
+            await system.control.top_level(each)
+        for each in runs:
+            await system.resume(each, budget)
+        return await follow(system, runs, as_json=as_json, verbose=verbose, owned=True)
+
+    raise typer.Exit(with_system(work))
+
+
+def watch(
+    run: opt.RunArgument, as_json: opt.JsonOption = False, verbose: opt.VerboseOption = False
+) -> None:
+    """Follow a run from its first event until it ends or pauses."""
+    from folkmoot_services.cli.follow import follow
+    from folkmoot_services.cli.session import with_system
+
+    async def work(system: "System") -> int:
+        await system.runs.meta(run)
+        return await follow(system, [run], as_json=as_json, verbose=verbose, owned=False)
+
+    raise typer.Exit(with_system(work))

@@ -1,0 +1,59 @@
+"""Shows runs as they happen, and works out the exit status."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+from folkmoot.bus.runs import Entry, RunInfo
+from folkmoot.system import System
+from folkmoot_services.cli.seat import Seat
+from folkmoot_services.cli.terminal import note
+from folkmoot_services.cli.views import Printer
+from folkmoot_services.cli.views.batch import BatchView
+
+
+def print_raw(entries: Sequence[Entry]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(b"".join(entry.raw + b"\n" for entry in entries))
+    sys.stdout.buffer.flush()
+
+
+async def follow(
+    system: System, runs: Sequence[str], *, as_json: bool, verbose: bool = False, owned: bool
+) -> int:
+    """Print whole logs until each run ends or pauses. Ctrl-C pauses runs that are `owned`."""
+    seat = Seat(system, runs[0]) if owned and len(runs) == 1 else None
+    seen = dict.fromkeys(runs, 0)
+    try:
+        with ExitStack() as stack:
+            view = Printer(verbose=verbose, live=True) if len(runs) == 1 else BatchView(len(runs))
+            stack.enter_context(closing(view))
+            if seat:
+                stack.enter_context(closing(seat))
+            async for entries in system.follow(seen):
+                seen |= {entry.run: entry.seq for entry in entries}
+                if as_json:
+                    print_raw(entries)
+                else:
+                    view.show_all(entries)
+                if seat:
+                    await seat.notice(entries)
+    except asyncio.CancelledError:
+        if not owned:
+            raise
+        await asyncio.gather(*(system.control.pause(run, "Interrupted.") for run in runs))
+        for run in runs if as_json else ():
+            print_raw(await system.runs.entries(run, seen[run]))
+    return exit_status(await system.runs.infos(runs), expected=len(runs))
+
+
+def exit_status(infos: Sequence[RunInfo], expected: int) -> int:
+    if paused := [info for info in infos if info.status == "paused"]:
+        for detail in dict.fromkeys(info.detail for info in paused):
+            note(f"Paused. {detail}")
+        note(f"To go on: folkmoot resume {' '.join(info.run for info in paused)}")
+    if len(infos) < expected:
+        note("The run was removed.")
+    ended = sum(info.status == "ended" and info.reason != "failed" for info in infos)
+    return int(ended < expected)

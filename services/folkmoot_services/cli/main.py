@@ -1,0 +1,68 @@
+"""The entry point. Commands import what they need when they run, so that `--help` is instant."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from folkmoot.errors import FolkmootError, InputError
+from folkmoot.version import VERSION
+from folkmoot_services.cli import commands
+
+_INTERRUPTED = 130
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"folkmoot {VERSION}")
+        raise typer.Exit
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    @app.callback()
+    def folkmoot(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Run conversations and societies of language-model agents.
+
+        To begin: folkmoot run third-place
+        """
+
+    modules = [
+        import_module(f"{commands.__name__}.{found.name}")
+        for found in pkgutil.iter_modules(commands.__path__)
+    ]
+    for module in sorted(modules, key=lambda module: module.ORDER):
+        module.register(app)
+    return app
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(encoding="utf-8", errors="replace")
+    try:
+        build_app()(prog_name="folkmoot")
+    except FolkmootError as error:
+        from folkmoot_services.cli.terminal import complain
+
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,29 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+ScenarioArgument = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A file, or the name of a built-in.")
+]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
+RunsArgument = Annotated[list[str], typer.Argument(metavar="RUN...", help="Run ids.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+VerboseOption = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Also show why speakers were chosen or refused.")
+]
+SeedOption = Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="The seed.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Change a value, as in limits.turns=6."),
+]
+MaxTokens = Annotated[
+    int | None, typer.Option("--max-tokens", min=1, metavar="N", help="Pause at this many tokens.")
+]
+MaxCalls = Annotated[
+    int | None, typer.Option("--max-calls", min=1, metavar="N", help="Pause at this many calls.")
+]
+MaxCost = Annotated[
+    float | None, typer.Option("--max-cost", min=0, metavar="X", help="Pause at this cost.")
+]

@@ -1,0 +1,41 @@
+"""Runs a command's work on an event loop, with a System at hand."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from folkmoot.settings import load_settings
+from folkmoot.system import System
+from folkmoot_services.cli.terminal import Notices
+
+T = TypeVar("T")
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_loop(work: Coroutine[Any, Any, T]) -> T:
+    import uvloop
+
+    return uvloop.run(work)
+
+
+def with_system(work: Callable[[System], Awaitable[T]]) -> T:
+    """A signal cancels `work`, and the system then shuts down in order. Another one hurries it."""
+    logging.basicConfig(level=logging.WARNING, handlers=[Notices()])
+
+    async def main() -> T:
+        task = asyncio.current_task()
+        assert task is not None
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        async with System(load_settings()) as system:
+            return await work(system)
+
+    try:
+        return run_loop(main())
+    except asyncio.CancelledError:
+        sys.exit(1)

@@ -1,0 +1,65 @@
+"""Writes to the terminal. Whatever a user or a model wrote stays text: no markup, no escapes."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNWRAPPED = 10_000
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def _console(*, stderr: bool) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if is_terminal else _UNWRAPPED
+    return _Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+out = _console(stderr=False)
+"""For results."""
+err = _console(stderr=True)
+"""For progress and problems."""
+
+
+def safe(value: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub("�", str(value).replace("\r\n", "\n")), style)
+
+
+def note(message: str) -> None:
+    err.print(safe(message, "dim"))
+
+
+def complain(message: str) -> None:
+    err.print(Text("Error: ", "bold red") + safe(message), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """Print one line of JSON."""
+    line = json.dumps(value, ensure_ascii=False)
+    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line), flush=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    result = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        result.add_column(safe(heading), overflow="fold")
+    for row in rows:
+        result.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
+    return result
+
+
+class Notices(logging.Handler):
+    """Shows the library's warnings as plain lines."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(safe(record.getMessage(), "yellow"))

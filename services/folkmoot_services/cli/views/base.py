@@ -1,0 +1,73 @@
+"""What every kind of run shows: its start, its pauses and its end."""
+
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import (
+    Event,
+    NewsArrived,
+    RunEnded,
+    RunForked,
+    RunPaused,
+    RunResumed,
+    RunStarted,
+)
+from folkmoot.domain.expressions import show
+from folkmoot_services.cli.terminal import complain, out, safe
+
+_ENDINGS = {
+    "completed": "Completed",
+    "turn_limit": "Reached the turn limit",
+    "stalled": "Stalled on repeats",
+    "no_legal_move": "Nobody had a legal move",
+    "cancelled": "Cancelled",
+    "failed": "Failed",
+}
+
+
+def spending(usage: Json) -> str:
+    cost = f", cost {usage['cost']:.4f}" if usage.get("cost") else ""
+    calls = usage.get("calls", 0)
+    return f"{calls:,} call{'s' * (calls != 1)}, {usage.get('tokens', 0):,} tokens{cost}"
+
+
+def ending(event: RunEnded) -> str:
+    state = f" in state {event.state}" if event.state and event.state != "open" else ""
+    return f"{_ENDINGS[event.reason]}{state} ({spending(event.usage)})."
+
+
+class View:
+    def __init__(self, started: RunStarted, *, verbose: bool, live: bool) -> None:
+        self.started, self.verbose = started, verbose
+        self.live = live
+        """Whether events are shown as they happen, so that progress is worth showing."""
+
+    def show(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                name = safe(event.scenario.get("name", "Run"), "bold")
+                out.print(name + safe(f"  run {event.run}, seed {event.seed}", "dim not bold"))
+            case RunForked():
+                self.aside(f"Forked here from the run {event.source}.")
+            case RunPaused() if not self.live:
+                self.aside(f"Paused. {event.detail}")
+            case RunResumed() if not self.live:
+                self.aside("Resumed.")
+            case NewsArrived():
+                out.print(safe(f"\n{event.source or 'News'}: {event.text}", "italic"))
+            case RunEnded():
+                self.close()
+                out.print(safe(f"\n{ending(event)}", "bold"))
+                if event.reason == "failed":
+                    complain(event.detail)
+                elif event.detail:
+                    out.print(safe(event.detail))
+                self.show_outcome(event.outcome)
+
+    def aside(self, text: str) -> None:
+        out.print(safe(f"  ({text})", "dim"))
+
+    def show_outcome(self, outcome: Json) -> None:
+        for name, value in outcome.items():
+            out.print(safe(f"  {name}: ", "dim") + safe(show(value) or "none", "not dim"))
+
+    def close(self) -> None:
+        """Take down whatever shows progress."""

@@ -1,0 +1,64 @@
+"""A conversation, turn by turn."""
+
+from itertools import cycle
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.expressions import show
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot_services.cli.terminal import out, safe
+from folkmoot_services.cli.views.base import View
+
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
+
+
+class ConversationView(View):
+    def __init__(self, started: ev.RunStarted, *, verbose: bool, live: bool) -> None:
+        super().__init__(started, verbose=verbose, live=live)
+        scenario = parse_scenario(started.scenario)
+        assert isinstance(scenario, Conversation)
+        self._scenario = scenario
+        self._agents = {a.id: a for a in scenario.seat(scenario.people(started.seed))}
+        self._colours = dict(zip(self._agents, cycle(_COLOURS), strict=False))
+
+    def _name(self, agent: str | None) -> str:
+        return self._agents[agent].name if agent in self._agents else agent or "The judge"
+
+    def show(self, event: ev.Event) -> None:
+        super().show(event)
+        match event:
+            case ev.RunStarted():
+                people = (
+                    a.name + (f" ({a.role})" if a.role else "") for a in self._agents.values()
+                )
+                out.print(safe(", ".join(people), "dim"))
+            case ev.TurnSpoken():
+                self._show_turn(event)
+            case ev.SpeakerChosen() if self.verbose or event.by == "fallback":
+                why = f": {event.reason}" if event.reason else ""
+                self.aside(f"{self._name(event.agent)} is next, by {event.by}{why}")
+            # A reason can name a private limit, and a person at the table may be reading.
+            case ev.MoveRefused() if self.verbose or self._agents[event.agent].driver == "human":
+                self.aside(f"{self._name(event.agent)} was refused: {event.reason}")
+            case ev.TurnMissed():
+                self.aside(f"{self._name(event.agent)} let the deadline pass")
+            case ev.AnswerMissed():
+                self.aside(f"{self._name(event.agent)} gave no answer to {event.question}")
+            case ev.PollClosed():
+                result = show(event.tally) or f"{len(event.answers)} answered"
+                out.print(safe(f"\nBallot {event.poll}: ", "bold") + safe(result, "not bold"))
+
+    def _show_turn(self, turn: ev.TurnSpoken) -> None:
+        head = safe(f"\n{self._name(turn.agent)}", f"bold {self._colours.get(turn.agent, '')}")
+        if self._scenario.protocol:
+            head += safe(f" ({turn.move})", "not bold dim default")
+        out.print(head)
+        out.print(safe(turn.text))
+        if terms := turn.fields | turn.let:
+            out.print(safe(f"[{show(terms)}]", "dim"))
+
+    def show_outcome(self, outcome: Json) -> None:
+        super().show_outcome({k: v for k, v in outcome.items() if k != "disagreements"})
+        for name in outcome.get("disagreements") or ():
+            out.print(safe(f"  The judge and the moves disagree on {name}.", "yellow"))

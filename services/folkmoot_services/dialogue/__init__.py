@@ -1,0 +1,1 @@
+"""The dialogue service: it owns conversations, and alone decides what enters them."""

@@ -1,0 +1,61 @@
+"""Finds whom a turn plainly addresses: a name that stands alone in its clause."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.words import words
+
+_SENTENCE = re.compile(r"[^.!?。！？؟।\n]+[.!?。！？؟।]*")
+_CLAUSE_BREAK = re.compile(r"[,;:，、；：،—–]| - ")
+_TITLE = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.")
+_MENTION = re.compile(r"(?<!\w)@([\w-]+)")
+_LEAD_IN = re.compile(
+    r"^(?:(?:and|but|so|well|oh|o|hi|hey|hello|thanks|thank you|my|dear|friend|"
+    r"mr|mrs|ms|dr|prof|what about you|how about you|what do you think|you|يا|请 问) )+"
+)
+_HONORIFIC = re.compile(r" (?:さ ん|先 生|女 士|老 师|様)$")
+_ASIDE = ("who", "whose", "whom", "which")
+
+
+class Names:
+    """The ways to call each agent. A form that fits two agents calls neither."""
+
+    def __init__(self, agents: Iterable[Agent]) -> None:
+        full, parts = [], []
+        for agent in agents:
+            spelt = words(agent.name)
+            full += [(form, agent.id) for form in {" ".join(spelt), " ".join(words(agent.id))}]
+            ends = {*agent.name.split()[:1], *agent.name.split()[-1:]}
+            parts += [(" ".join(words(end)), agent.id) for end in ends if len(end) > 1]
+        self._forms: dict[str, str] = {}
+        for forms in (parts, full):
+            uses = Counter(form for form, _ in forms)
+            self._forms |= {f: who for f, who in forms if uses[f] == 1 and not f.isdigit() and f}
+        last_words = {form.rpartition(" ")[2] for form in self._forms}
+        self._last_words = frozenset(last_words)
+
+    def addressed(self, text: str, speaker: str | None) -> str | None:
+        """Return the one agent whom the last sentence with an address speaks to."""
+        if self._last_words.isdisjoint(words(text)):
+            return None
+        for sentence in reversed(_SENTENCE.findall(_TITLE.sub(r"\1", text))):
+            if called := self._called(sentence) - {speaker}:
+                return called.pop() if len(called) == 1 else None
+        return None
+
+    def _called(self, sentence: str) -> set[str | None]:
+        clauses = [" ".join(words(clause)) for clause in _CLAUSE_BREAK.split(sentence)]
+        found = [" ".join(words(name)) for name in _MENTION.findall(sentence)]
+        if len(clauses) > 1 or sentence.rstrip().endswith(("?", "？", "؟")):
+            for clause, following in zip(clauses, [*clauses[1:], ""], strict=True):
+                if not self._goes_on_about(following):
+                    found += [clause, _HONORIFIC.sub("", _LEAD_IN.sub("", clause))]
+        return {self._forms[form] for form in found if form in self._forms}
+
+    def _goes_on_about(self, clause: str) -> bool:
+        """Whether the name before `clause` is talked about, as in a list or before `who`."""
+        rest = clause.removeprefix("and ")
+        listed = any(rest.startswith(f"{form} ") for form in self._forms)
+        return clause.partition(" ")[0] in _ASIDE or (listed and " and " in f" {clause}")

@@ -1,0 +1,90 @@
+"""Starts a run for each published scenario. A refused one ends at once, with the cause."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass
+from functools import lru_cache
+
+from folkmoot.bus.commit import Commit, birth_record, budget_fields
+from folkmoot.bus.keys import RUN_ID
+from folkmoot.bus.node import Node
+from folkmoot.bus.wire import Delivery, JunkError, to_service
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import FORMAT, RunEnded, RunStarted
+from folkmoot.domain.messages import Proceed
+from folkmoot.domain.scenario import Scenario
+from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.errors import InputError
+from folkmoot.loading import load_text
+from folkmoot.version import VERSION
+from folkmoot_services.dialogue.screen import Screen
+
+_CACHED_BYTES = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Accepted:
+    document: Json
+    scenario: Scenario
+
+
+class Intake:
+    def __init__(self, node: Node, screen: Screen) -> None:
+        self._node, self._screen = node, screen
+        self._read_again = lru_cache(maxsize=32)(self._reading)
+
+    def mount(self) -> None:
+        self._node.consume(self._node.keys.scenarios, self._on, slots=128)
+
+    async def _on(self, deliveries: list[Delivery]) -> None:
+        (delivery,) = deliveries
+        if b"run" in delivery.fields and not delivery.run:
+            raise JunkError(f"A run id must match {RUN_ID.pattern}.")
+        if b"scenario" not in delivery.fields and not delivery.run:
+            raise JunkError("The entry has no field `scenario`.")
+        run, trace_id = delivery.run or secrets.token_hex(6), secrets.token_hex(16)
+        commit = Commit(run, run, trace_id, 0, [delivery.input])
+        stamp = {"trace_id": trace_id, "version": VERSION, "format": FORMAT}
+        try:
+            accepted = await self._accept(delivery.fields.get(b"scenario", b""))
+            seed = _seed(delivery.text(b"seed"), accepted.scenario)
+        except InputError as error:
+            started = RunStarted(scenario={}, seed=0, **stamp)
+            failed = RunEnded(reason="failed", state=None, outcome={}, detail=str(error))
+            commit.events = [(started, ""), (failed, "")]
+            commit.create = birth_record(started, "dialogue")
+        else:
+            started = RunStarted(scenario=accepted.document, seed=seed, **stamp)
+            service = accepted.scenario.service
+            commit.events = [(started, "")]
+            commit.create = birth_record(started, service) | budget_fields(accepted.scenario.limits)
+            if RUN_ID.fullmatch(pool := delivery.text(b"pool")):
+                commit.create["pool"] = pool
+            commit.sends = [to_service(self._node.keys, service, Proceed(run=run))]
+        if (await commit.send(self._node.scripts)).status == "exists":
+            await self._node.scripts.call("ack", inputs=[delivery.input])
+
+    async def _accept(self, raw: bytes) -> _Accepted:
+        reading = self._read_again(raw) if len(raw) < _CACHED_BYTES else self._reading(raw)
+        accepted = await asyncio.shield(reading)
+        await self._screen.scenario(accepted.document)
+        return accepted
+
+    def _reading(self, raw: bytes) -> asyncio.Future[_Accepted]:
+        """Read in a thread, as a large scenario would otherwise hold up every other run."""
+
+        def read() -> _Accepted:
+            try:
+                return _Accepted(*load_text(raw.decode("utf-8-sig")))
+            except UnicodeDecodeError:
+                raise InputError("The scenario is not UTF-8 text. Send it as UTF-8.") from None
+
+        return asyncio.ensure_future(asyncio.to_thread(read))
+
+
+def _seed(given: str, scenario: Scenario) -> int:
+    if not given:
+        return secrets.randbelow(10**6) if scenario.seed is None else scenario.seed
+    if not (given.isascii() and given.isdigit() and len(given) < 20 and int(given) <= MAX_SEED):
+        raise InputError(f"The seed {given[:30]!r} is not a whole number from 0 to {MAX_SEED}.")
+    return int(given)

@@ -1,0 +1,70 @@
+"""Secret ballots: the `poll` moves of a conversation."""
+
+from typing import Any
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.answers import read_answer
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import AnswerGiven, PollClosed, PollOpened
+from folkmoot.domain.expressions import UNDECIDED
+from folkmoot.domain.protocol import compute_let
+from folkmoot.domain.question import Posed, Question
+from folkmoot_services.dialogue.rules import Rules
+from folkmoot_services.dialogue.talk import Ballot
+
+
+def due_poll(rules: Rules) -> PollOpened | None:
+    """A poll that anyone may answer is held before anyone speaks."""
+    for name, move in rules.moves.items():
+        if move.poll:
+            voters = tuple(a.id for a in rules.talk.agents.values() if rules.allows(a, name))
+            if voters:
+                return PollOpened(poll=name, voters=voters)
+    return None
+
+
+def question_of(rules: Rules, ballot: Ballot) -> Question:
+    question = rules.moves[ballot.move].poll
+    assert question is not None
+    return question
+
+
+def pose(rules: Rules, ballot: Ballot, voter: Agent, chain: Json | None) -> Posed:
+    """`chain` is None for people and programs, who run no chain."""
+    if chain is None:
+        steps = rules.talk.scenario.chains.get(rules.moves[ballot.move].chain or "", ())
+        chain = {step.id: UNDECIDED for step in steps}
+    return question_of(rules, ballot).pose(chain | rules.scope(voter), rules.option_seed(voter))
+
+
+def cast_vote(
+    rules: Rules, ballot: Ballot, voter: Agent, raw: Any, chain: Json | None
+) -> AnswerGiven:
+    answer = read_answer(pose(rules, ballot, voter, chain), raw)
+    return AnswerGiven(question=ballot.move, agent=voter.id, answer=answer, chain=chain or {})
+
+
+def close_poll(rules: Rules, ballot: Ballot) -> PollClosed:
+    talk, move = rules.talk, rules.moves[ballot.move]
+    answers = {voter: ballot.answers[voter] for voter in ballot.voters if voter in ballot.answers}
+    missing = [voter for voter in ballot.voters if voter not in answers]
+    tally = question_of(rules, ballot).tally(answers, rules.public)
+    result = {"answers": answers, "tally": tally, "missing": missing}
+    let = {}
+    # Between two, a payoff depends on both answers, so a missing one voids it.
+    if move.let and not (missing and len(talk.agents) == 2):
+        for voter, answer in answers.items():
+            scope = rules.scope(talk.agents[voter]) | result
+            scope["me"][ballot.move] = answer
+            if other := scope.get("other"):
+                other[ballot.move] = answers.get(other["id"])
+            let[voter] = compute_let(move.let, scope)
+    return PollClosed(
+        poll=ballot.move,
+        round=talk.outer.get("round", talk.count[ballot.move] + 1),
+        tally=tally,
+        missing=tuple(missing),
+        answers=answers,
+        let=let,
+        state=move.to,
+    )

@@ -1,0 +1,136 @@
+"""The state of a conversation: a fold of its events."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.base import Json
+from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.expressions import show
+from folkmoot.domain.messages import Line
+from folkmoot_services.dialogue.transcript import Transcript
+
+_TRANSCRIPT_SHARE = 0.6
+
+
+@dataclass(slots=True)
+class Ballot:
+    """A poll that is open."""
+
+    move: str
+    voters: tuple[str, ...]
+    answers: Json = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)
+
+    @property
+    def open_for(self) -> list[str]:
+        return [v for v in self.voters if v not in self.answers and v not in self.missing]
+
+
+class Talk:
+    def __init__(self, scenario: Conversation, seed: int, within: ev.Within | None) -> None:
+        self.outer = within.scope if within else {}
+        self.state = scenario.rules.start
+        self.turn = 0
+        self.count: Counter[str] = Counter()
+        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.last: dict[str, Json] = {}
+        self.kept: defaultdict[str, Json] = defaultdict(dict)
+        self.kept.update({who: dict(m.kept) for who, m in within.minds.items()} if within else {})
+        self.moods: dict[str, str] = {}
+        self.transcript = Transcript()
+        self.spoken: list[ev.TurnSpoken | ev.PollClosed] = []
+        self.last_speaker: str | None = None
+        self.spoke_at: dict[str, int] = {}
+        self.closed_because: str | None = None
+        self.verdicts: Json = {}
+        self.configure(scenario, seed)
+        self._next_turn()
+
+    def configure(self, scenario: Conversation, seed: int) -> None:
+        self.scenario, self.seed = scenario, seed
+        self.agents: dict[str, Agent] = {a.id: a for a in scenario.seat(scenario.people(seed))}
+        self.transcript.budget = int(scenario.limits.prompt_tokens * _TRANSCRIPT_SHARE)
+
+    def _next_turn(self) -> None:
+        self.speaker: str | None = None
+        self.ballot: Ballot | None = None
+        self.refusals = 0
+        self.refusal = ""
+        self.awaited: set[str] = set()
+        """The people who have been told that the run waits for them."""
+        self.passed_over: set[str] = set()
+
+    def turns_of(self, agent: str) -> int:
+        return self.counts[agent].total()
+
+    def apply(self, event: ev.Event, seq: int) -> None:
+        match event:
+            case ev.TurnSpoken():
+                self._spoken(event, seq)
+            case ev.SpeakerChosen():
+                self.speaker, self.refusals, self.refusal = event.agent, 0, ""
+                if event.recap:
+                    self.transcript.set_running_recap(event.recap)
+                if event.mood:
+                    self.moods[event.agent] = event.mood
+            case ev.MoveRefused() if event.agent == self.speaker:
+                self.refusals, self.refusal = self.refusals + 1, event.reason
+            case ev.PersonAwaited():
+                self.awaited.add(event.agent)
+            case ev.TurnMissed():
+                self.speaker = None
+                self.awaited.discard(event.agent)
+                self.passed_over.add(event.agent)
+            case ev.NewsArrived():
+                self.transcript.add(Line(speaker=event.source or "(news)", text=event.text), seq)
+            case ev.TalkRecapped():
+                self.transcript.set_recap(event.recap, event.lines)
+            case ev.TalkClosed():
+                self.closed_because = event.reason
+            case ev.PollOpened():
+                self.ballot = Ballot(event.poll, event.voters)
+            case ev.AnswerGiven() | ev.AnswerMissed():
+                self._answered(event)
+            case ev.PollClosed():
+                self._polled(event, seq)
+
+    def _spoken(self, turn: ev.TurnSpoken, seq: int) -> None:
+        self.last[turn.move] = {**turn.fields, **turn.let, "agent": turn.agent, "text": turn.text}
+        self.counts[turn.agent][turn.move] += 1
+        self._moved(turn, turn.move, turn.state)
+        self.last_speaker, self.spoke_at[turn.agent] = turn.agent, self.turn
+        name = self.agents[turn.agent].name if turn.agent in self.agents else turn.agent
+        line = Line(speaker=name, text=turn.text, terms=show(turn.fields), agent=turn.agent)
+        self.transcript.add(line, seq)
+        if self.scenario.protocol is None:
+            self.transcript.watch_for_stall(turn.text)
+
+    def _answered(self, event: ev.AnswerGiven | ev.AnswerMissed) -> None:
+        given = isinstance(event, ev.AnswerGiven)
+        answer = event.answer if isinstance(event, ev.AnswerGiven) else None
+        if event.agent is None:
+            self.verdicts[event.question] = answer
+        elif self.ballot:
+            self.awaited.discard(event.agent)
+            if given:
+                self.ballot.answers[event.agent] = answer
+            else:
+                self.ballot.missing.add(event.agent)
+
+    def _polled(self, poll: ev.PollClosed, seq: int) -> None:
+        result = {"answers": poll.answers, "tally": poll.tally, "missing": list(poll.missing)}
+        self.last[poll.poll] = result
+        for voter in (*poll.answers, *poll.missing):
+            self.counts[voter][poll.poll] += 1
+            self.kept[voter] |= {poll.poll: poll.answers.get(voter), **poll.let.get(voter, {})}
+        self._moved(poll, poll.poll, poll.state or self.state)
+        if poll.tally:
+            self.transcript.add(Line(speaker=f"(ballot: {poll.poll})", text=show(poll.tally)), seq)
+
+    def _moved(self, event: ev.TurnSpoken | ev.PollClosed, move: str, state: str) -> None:
+        self.spoken.append(event)
+        self.count[move] += 1
+        self.state, self.turn = state, self.turn + 1
+        self._next_turn()

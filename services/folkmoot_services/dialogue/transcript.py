@@ -1,0 +1,68 @@
+"""What was said, and the window of it that goes into prompts."""
+
+from collections import deque
+
+from folkmoot.domain.messages import Line
+from folkmoot.domain.words import Phrases, count_tokens, phrases, repeats
+
+RECAP_EVERY = 10
+_STALL = 3
+_STALL_MEMORY = 30
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+        self.budget = 0
+        self.start = 0
+        """The first line that prompts show."""
+        self.forgotten_upto = 1
+        """The event number of the last line that they do not."""
+        self.recap = ""
+        self.recapped = 0
+        """How many lines the recap covers."""
+        self.shown_recap = ""
+        """The recap as of the window's last move, so that prompts keep their prefix."""
+        self._recap_at = -RECAP_EVERY
+        self._window: deque[tuple[int, int]] = deque()
+        self._size = 0
+        self._recent: deque[Phrases] = deque(maxlen=_STALL_MEMORY)
+        self._repeats = 0
+
+    @property
+    def shown(self) -> tuple[Line, ...]:
+        return tuple(self.lines[self.start :])
+
+    @property
+    def stalled(self) -> bool:
+        return self._repeats >= _STALL
+
+    @property
+    def needs_recap(self) -> bool:
+        return self.start > self.recapped and len(self.lines) - self._recap_at >= RECAP_EVERY
+
+    def add(self, line: Line, seq: int) -> None:
+        """Add a line. A full window drops half at once, as each drop voids a provider's cache."""
+        self.lines.append(line)
+        size = count_tokens(line.text) + count_tokens(line.speaker + line.terms)
+        self._window.append((size, seq))
+        self._size += size
+        if self._size > self.budget:
+            while self._size > self.budget // 2 and len(self._window) > 1:
+                size, self.forgotten_upto = self._window.popleft()
+                self._size -= size
+                self.start += 1
+            self.shown_recap = self.recap if self.start else ""
+
+    def watch_for_stall(self, text: str) -> None:
+        said = phrases(text)
+        again = any(repeats(said, earlier) for earlier in self._recent)
+        self._repeats = self._repeats + 1 if again else 0
+        self._recent.append(said)
+
+    def set_running_recap(self, recap: str) -> None:
+        self.recap, self.recapped = recap, len(self.lines)
+
+    def set_recap(self, recap: str | None, lines: int) -> None:
+        self.recapped, self._recap_at = lines, len(self.lines)
+        self.recap = self.shown_recap = recap or self.recap

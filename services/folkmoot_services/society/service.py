@@ -1,0 +1,7 @@
+"""Wires the society service to the bus."""
+
+from folkmoot.bus.node import Node
+
+
+def mount(node: Node) -> None:
+    pass

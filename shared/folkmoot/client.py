@@ -1,0 +1,169 @@
+"""The asynchronous Python client."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from folkmoot.bus.runs import RunInfo
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import Event, RunEnded, TurnSpoken
+from folkmoot.domain.kinds import validate
+from folkmoot.domain.scenario import Budget
+from folkmoot.errors import InputError, suggest
+from folkmoot.loading import Source, load
+from folkmoot.outside import inject, say
+from folkmoot.settings import Settings, load_settings
+from folkmoot.system import System
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A run as it stands. `outcome` is empty until it has ended."""
+
+    run: str
+    status: str
+    reason: str | None
+    detail: str | None
+    state: str | None
+    outcome: Json
+    usage: Json
+    events: list[Event] = field(repr=False)
+
+    @property
+    def turns(self) -> list[TurnSpoken]:
+        return [event for event in self.events if isinstance(event, TurnSpoken)]
+
+
+class AsyncClient:
+    """Starts, follows and steers runs. Keyword arguments override the settings of that name.
+
+    With no Redis URL and no `folkmoot up`, the services run inside this process, and closing the
+    client pauses its unfinished runs.
+    """
+
+    def __init__(self, redis_url: str | None = None, **settings: Any) -> None:
+        for name in settings.keys() - Settings.model_fields.keys():
+            raise InputError(
+                f"There is no setting {name!r}. {suggest(name, Settings.model_fields)}"
+            )
+        self._settings = load_settings(**settings | ({"redis_url": redis_url} if redis_url else {}))
+        self._opened: System | None = None
+        self._opening = asyncio.Lock()
+
+    async def _system(self) -> System:
+        async with self._opening:
+            if self._opened is None:
+                self._opened = await System(self._settings).__aenter__()
+            return self._opened
+
+    async def close(self) -> None:
+        system, self._opened = self._opened, None
+        if system:
+            await system.__aexit__()
+
+    async def __aenter__(self) -> Self:
+        await self._system()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def submit(
+        self,
+        scenario: Source,
+        *,
+        seed: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        run_id: str | None = None,
+    ) -> str:
+        """Start a run and return its id. The same `run_id` twice starts one run."""
+        document = load(scenario, overrides=overrides).document
+        system = await self._system()
+        return (await system.publish(document, [seed], [run_id] if run_id else ()))[0]
+
+    async def run(
+        self,
+        scenario: Source,
+        *,
+        seed: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        run_id: str | None = None,
+    ) -> Result:
+        """Start a run, and wait until it ends or pauses. Cancelling the wait pauses it."""
+        run = await self.submit(scenario, seed=seed, overrides=overrides, run_id=run_id)
+        try:
+            return await self.wait(run)
+        except asyncio.CancelledError:
+            await self.pause(run)
+            raise
+
+    async def wait(self, run: str) -> Result:
+        """Wait until the run ends or pauses."""
+        system, info = await self._system(), await self.info(run)
+        async for _ in system.follow({run: info.seq - 1}):
+            pass
+        return await self.result(run)
+
+    async def watch(self, run: str, after: int = 0) -> AsyncIterator[Event]:
+        """Yield the events after number `after` as they come, until the run ends or pauses."""
+        await self.info(run)
+        async for entries in (await self._system()).follow({run: after}):
+            for entry in entries:
+                yield entry.event()
+
+    async def result(self, run: str) -> Result:
+        info = await self.info(run)
+        events = await (await self._system()).runs.events(run, upto=info.seq)
+        outcome = events[-1].outcome if events and isinstance(events[-1], RunEnded) else {}
+        return Result(
+            run, info.status, info.reason, info.detail, info.state, outcome, info.usage, events
+        )
+
+    async def info(self, run: str) -> RunInfo:
+        return await (await self._system()).runs.info(run)
+
+    async def runs(self, limit: int | None = None) -> list[RunInfo]:
+        """List runs, newest first."""
+        return await (await self._system()).runs.newest(limit)
+
+    async def pause(self, run: str) -> None:
+        control = (await self._system()).control
+        await control.top_level(run)
+        await control.pause(run)
+
+    async def resume(
+        self,
+        run: str,
+        *,
+        max_tokens: int | None = None,
+        max_calls: int | None = None,
+        max_cost: float | None = None,
+    ) -> None:
+        """Carry on, with a new budget if one is given. This does not wait for the run."""
+        budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
+        await (await self._system()).resume(run, budget)
+
+    async def cancel(self, run: str) -> None:
+        control = (await self._system()).control
+        await control.top_level(run)
+        await control.end(run, "cancelled")
+
+    async def remove(self, run: str) -> None:
+        await (await self._system()).control.remove(run)
+
+    async def say(
+        self,
+        run: str,
+        agent: str,
+        text: str = "",
+        *,
+        move: str | None = None,
+        fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Speak, or answer a poll, for a human agent. The log shows whether it was accepted."""
+        await say((await self._system()).control, run, agent, text, move, fields)
+
+    async def inject(self, run: str, text: str, *, source: str = "") -> None:
+        """Add a remark to a conversation, or news to a society."""
+        await inject((await self._system()).control, run, text, source)

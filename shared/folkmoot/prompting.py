@@ -1,0 +1,51 @@
+"""Renders prompt templates within a budget of tokens."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from folkmoot.domain.expressions import Program, template
+from folkmoot.domain.words import count_tokens, shorten
+
+_KEPT_LINES = 2
+_DROPPED_AT_ONCE = 4
+
+
+@cache
+def built_in(package: str, name: str, small: bool = False) -> Program:
+    """Load `prompts/NAME.txt` of a package; for a small model `NAME_small.txt`, if there is one."""
+    folder = files(package) / "prompts"
+    variant = folder / f"{name}_small.txt"
+    chosen = variant if small and variant.is_file() else folder / f"{name}.txt"
+    return template(chosen.read_text("utf-8"))
+
+
+def fit(
+    templates: Sequence[Program], parts: Mapping[str, str], lines: Sequence[str], tokens: int
+) -> list[str]:
+    """Render the templates, with `lines` as `transcript`, in `tokens` between them.
+
+    The oldest lines go first, several at a time so that the prefix stays the same for some turns.
+    Then the longest parts are shortened, with a mark where they are cut.
+    """
+    values, first = dict(parts), 0
+    used = [name for name in (*parts, "transcript") if any(name in t.names for t in templates)]
+    values["transcript"] = "\n".join(lines)
+    while True:
+        texts = [str(program.evaluate(values)) for program in templates]
+        excess = sum(map(count_tokens, texts)) - tokens
+        if excess <= 0:
+            return texts
+        if "transcript" in used and first < len(lines) - _KEPT_LINES:
+            while excess > 0 and first < len(lines) - _KEPT_LINES:
+                end = min(first + _DROPPED_AT_ONCE, len(lines) - _KEPT_LINES)
+                excess -= count_tokens("\n".join(lines[first:end]))
+                first = end
+            values["transcript"] = "\n".join(lines[first:])
+            continue
+        sizes = {name: count_tokens(values[name]) for name in used}
+        longest = max(sizes, key=sizes.__getitem__, default=None)
+        if longest is None or sizes[longest] < 32:
+            return [shorten(text, tokens // len(texts)) for text in texts]
+        size = sizes[longest]
+        values[longest] = shorten(values[longest], max(size - excess, size // 2))

@@ -1,0 +1,205 @@
+"""A command's link to Folkmoot: to the system that serves a Redis, or to one that it embeds."""
+
+import asyncio
+import json
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from folkmoot.bus.connection import address, connect
+from folkmoot.bus.control import Control
+from folkmoot.bus.keys import OWNERS, RUN_ID, WORKERS, Keys
+from folkmoot.bus.runs import Entry
+from folkmoot.bus.scripts import Scripts
+from folkmoot.claims import SERVING, Claim
+from folkmoot.domain.base import Json
+from folkmoot.domain.scenario import Budget
+from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.errors import InputError, UnavailableError
+from folkmoot.local.redis import PrivateRedis
+from folkmoot.settings import Settings
+
+if TYPE_CHECKING:
+    from folkmoot.bus.node import Node
+
+SERVICES = (*OWNERS, *WORKERS)
+
+_ORPHANED = "The command that was running it stopped."
+_GRACE = 20
+_SERVICE_WAIT = 3
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def redis_url(settings: Settings) -> AsyncIterator[str]:
+    """Yield the operator's Redis, or else the private one, which runs while it is in use."""
+    if settings.redis_url:
+        yield settings.redis_url.get_secret_value()
+        return
+    private = PrivateRedis(settings.home)
+    url = await asyncio.to_thread(private.acquire)
+    try:
+        yield url
+    finally:
+        private.release()
+
+
+def new_run_id() -> str:
+    return f"{secrets.choice('abcdef')}{secrets.token_hex(5)[1:]}"
+
+
+class System:
+    """The embedded services start with the first run that needs them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._stack = AsyncExitStack()
+        self._node: Node | None = None
+        self._starting = asyncio.Lock()
+        self._missed: set[str] = set()
+
+    async def __aenter__(self) -> Self:
+        settings = self.settings
+        async with AsyncExitStack() as stack:
+            self.url = await stack.enter_async_context(redis_url(settings))
+            self.embedded = settings.redis_url is None and not self._claim(SERVING).held
+            self.keys = Keys(settings.namespace, secrets.token_hex(6) if self.embedded else "")
+            self.redis = connect(self.url)
+            stack.push_async_callback(self.redis.aclose)
+            self.scripts = Scripts(self.redis, self.keys, self.url, patience=1)
+            stack.push_async_callback(self.scripts.aclose)
+            self.control = Control(self.scripts)
+            self.runs = self.control.runs
+            await self.scripts.surely(self.redis.ping)
+            self.scripts.patience = 30
+            await self._pause_orphans()
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    def _claim(self, name: str) -> Claim:
+        return Claim(self.settings.home, self.settings.namespace, name)
+
+    async def _pause_orphans(self) -> None:
+        if self.settings.redis_url is None:
+            for scope in await self.runs.members(self.keys.scopes):
+                if not (claim := self._claim(scope)).held:
+                    await self.control.retire(scope, _ORPHANED)
+                    claim.forget()
+
+    async def ensure_served(self) -> None:
+        """Start the embedded services, or make sure that somebody else's are listening."""
+        async with self._starting:
+            if self.embedded and self._node is None:
+                await self._embed()
+        deadline = time.monotonic() + _SERVICE_WAIT
+        while not self.embedded and "dialogue" not in await self._listening():
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    f"No dialogue service is listening on {address(self.url)} in the namespace "
+                    f"{self.keys.namespace!r}. Start the services with `folkmoot up`, or unset "
+                    "FOLKMOOT_REDIS_URL to run them inside this command."
+                )
+            await asyncio.sleep(0.1)
+
+    async def _listening(self) -> set[str]:
+        return {service for node in await self.control.nodes() for service in node["services"]}
+
+    async def _embed(self) -> None:
+        # Commands that only read should not wait for FastStream to be imported.
+        from folkmoot.bus.node import Node
+
+        claim = self._claim(self.keys.scope)
+        claim.take()
+        self._stack.callback(claim.forget)
+        await self.redis.sadd(self.keys.scopes, self.keys.scope)
+        self._node = node = Node(self.settings, self.url, self.keys.scope)
+        self._stack.push_async_callback(self._unembed, node)
+        node.mount(SERVICES)
+        await node.start()
+
+    async def _unembed(self, node: "Node") -> None:
+        """Pause what still runs, and wait for paid calls so that the resume finds them."""
+        grace = 0
+        try:
+            await self.control.pause_all(self.keys.scope, _ORPHANED)
+            busy = await self.runs.infos([run for c in node.consumers for run in c.runs])
+            if any(info.status != "ended" for info in busy) and not self.settings.uses_local_model:
+                log.warning("Waiting for the calls in flight, to keep them. Ctrl-C drops them.")
+                grace = _GRACE
+        finally:
+            try:
+                await node.stop(grace)
+            finally:
+                with suppress(UnavailableError):
+                    await self.control.retire(self.keys.scope, _ORPHANED)
+
+    async def publish(
+        self, document: Json, seeds: Sequence[int | None], runs: Sequence[str] = (), pool: str = ""
+    ) -> list[str]:
+        """Start a run for each seed, and return their ids once they are stored."""
+        runs = list(runs) or [new_run_id() for _ in seeds]
+        for run, seed in zip(runs, seeds, strict=True):
+            if not RUN_ID.fullmatch(run):
+                raise InputError(
+                    f"{run[:80]!r} cannot be a run id. Use up to 200 letters, digits, dots, "
+                    "dashes and underscores, starting with a letter or a digit."
+                )
+            if seed is not None and not 0 <= seed <= MAX_SEED:
+                raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
+        await self.ensure_served()
+        text = json.dumps(document, ensure_ascii=False)
+
+        async def send() -> None:
+            pipeline = self.redis.pipeline(transaction=False)
+            for run, seed in zip(runs, seeds, strict=True):
+                given = {"run": run, "seed": "" if seed is None else str(seed), "pool": pool}
+                pipeline.xadd(self.keys.scenarios, {"scenario": text, **given})
+            await pipeline.execute()
+
+        await self.scripts.surely(send)
+        await self._until_stored(runs)
+        return runs
+
+    async def _until_stored(self, runs: list[str]) -> None:
+        delay, quiet = 0.002, time.monotonic()
+        for key in map(self.keys.meta, reversed(runs)):
+            while not await self.scripts.surely(partial(self.redis.exists, key)):
+                await asyncio.sleep(delay := min(delay * 1.5, 0.2))
+                if time.monotonic() - quiet > 1:
+                    quiet = time.monotonic()
+                    await self._look_around()
+
+    async def resume(self, run: str, budget: Budget | None = None) -> None:
+        """Carry a paused run on in this system. One that is live elsewhere is left there."""
+        meta = await self.control.top_level(run)
+        if meta["status"] == "ended":
+            return
+        if self.embedded and meta["scope"] == "" and not self._claim(SERVING).held:
+            await self.control.pause(run, _ORPHANED)
+        elif meta["status"] == "running":
+            await self.control.resume(run, budget)
+            return
+        await self.ensure_served()
+        await self.control.resume(run, budget)
+
+    def follow(
+        self, cursors: dict[str, int], *, through_pauses: bool = False
+    ) -> AsyncIterator[list[Entry]]:
+        """Yield new events until each run has ended, or is paused."""
+        return self.runs.follow(cursors, through_pauses=through_pauses, on_quiet=self._look_around)
+
+    async def _look_around(self) -> None:
+        await self._pause_orphans()
+        if not self.embedded:
+            missing = {"dialogue", "agent"} - await self._listening()
+            for service in sorted(missing - self._missed):
+                log.warning("No %s service is listening, so runs wait for one.", service)
+            self._missed = missing

@@ -1,0 +1,43 @@
+"""Runs services inside a test."""
+
+import asyncio
+import inspect
+from contextlib import asynccontextmanager
+
+from folkmoot import AsyncClient
+from folkmoot.bus.connection import connect
+from folkmoot.bus.keys import Keys
+from folkmoot.bus.node import Node
+
+
+@asynccontextmanager
+async def serving(settings, services):
+    node = Node(settings, settings.redis_url.get_secret_value())
+    node.mount(services)
+    await node.start()
+    try:
+        yield node
+    finally:
+        await node.stop(grace=0)
+
+
+async def eventually(condition, seconds=60):
+    """Return the first true value of `condition()`, which may be a coroutine function."""
+    async with asyncio.timeout(seconds):
+        while True:
+            value = condition()
+            if value := (await value if inspect.isawaitable(value) else value):
+                return value
+            await asyncio.sleep(0.02)
+
+
+async def leaked_keys(options):
+    """Remove every run, and return the keys of runs that are still there."""
+    keys = Keys(options["namespace"])
+    async with AsyncClient(**options) as client:
+        for info in await client.runs():
+            await client.remove(info.run)
+    async with connect(options["redis_url"]) as redis:
+        found = [key.decode() for key in await redis.keys(f"{keys.prefix}*")]
+    of_runs = (*keys.of_run(""), keys.runs, keys.ended, keys.running, keys.timers)
+    return [key for key in found if key.startswith(of_runs)]
