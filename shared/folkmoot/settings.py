@@ -3,13 +3,14 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AliasChoices, Field, SecretStr, ValidationError
+from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -46,6 +47,14 @@ class External(Frozen):
     description: str = ""
 
 
+def _split(value: object) -> object:
+    return (
+        [item.strip() for item in value.split(",") if item.strip()]
+        if isinstance(value, str)
+        else value
+    )
+
+
 class Settings(BaseSettings):
     """Each field is the variable `FOLKMOOT_<FIELD>`, or that key of `folkmoot.toml`."""
 
@@ -80,6 +89,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, ge=0.2, le=3600)
     retention: Seconds | None = None
 
+    plugins: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)] = ()
     blocklist: Path | None = None
     moderation: bool = False
 

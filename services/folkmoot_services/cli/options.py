@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -17,6 +18,24 @@ SeedOption = Annotated[int | None, typer.Option("--seed", min=0, metavar="N", he
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change a value, as in limits.turns=6."),
+]
+
+
+def _add_plugins(names: list[str] | None) -> None:
+    """Through the environment, so that child processes load them too."""
+    if names:
+        before = os.environ.get("FOLKMOOT_PLUGINS", "")
+        os.environ["FOLKMOOT_PLUGINS"] = ",".join([before, *names])
+
+
+PluginOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin",
+        metavar="MODULE",
+        callback=_add_plugins,
+        help="Load tools, steps and phases from a module or a .py file.",
+    ),
 ]
 MaxTokens = Annotated[
     int | None, typer.Option("--max-tokens", min=1, metavar="N", help="Pause at this many tokens.")
