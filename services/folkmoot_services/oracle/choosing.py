@@ -1,0 +1,114 @@
+"""Chooses the next speaker: one call, which from a capable model also brings the recap."""
+
+from functools import partial
+
+from folkmoot.calls import Calls, complete_within
+from folkmoot.domain.answers import AnswerError, json_schema
+from folkmoot.domain.base import Json, Sampling
+from folkmoot.domain.expressions import Program, template
+from folkmoot.domain.messages import Choose, Chosen
+from folkmoot.domain.question import Slot
+from folkmoot.domain.seeds import derive
+from folkmoot.domain.words import shorten
+from folkmoot.models.parse import json_object
+from folkmoot.models.types import Completion, Prompt
+from folkmoot.prompting import built_in, fit
+from folkmoot_services.oracle import recaps
+from folkmoot_services.oracle.roster import Roster
+
+_SMALL = Sampling(temperature=0.3, max_tokens=60)
+_SMALL_PROMPT = 400
+_REASON_TOKENS = 80
+_MOOD_CHARS = 40
+_CHOICE_KEYS = ("next", "next_speaker", "speaker", "agent", "name")
+
+
+async def choose(request: Choose, calls: Calls) -> Chosen:
+    question = _Question(request, small=calls.model.small)
+    refusal = ""
+    for attempt in range(request.attempts):
+        step = f"choose.{attempt}"
+        build = partial(question.prompt, step, refusal)
+        reply = await complete_within(calls, step, build, question.tokens)
+        try:
+            return question.read(reply)
+        except AnswerError as error:
+            refusal = str(error)
+    reason = f"The oracle gave no usable choice (attempts: {request.attempts}). {refusal}"
+    return Chosen(run=request.run, key=request.key, reason=reason)
+
+
+class _Question:
+    """A small model is asked only who should answer the last line: it cannot judge more."""
+
+    def __init__(self, request: Choose, *, small: bool) -> None:
+        self._request, self._small = request, small
+        self._may_close = request.may_close and not small
+        self._roster = roster = Roster(request, may_close=self._may_close)
+        brief = small and request.prompts.oracle is None
+        self.tokens = min(request.prompt_tokens, _SMALL_PROMPT) if brief else request.prompt_tokens
+        lines = [
+            line.model_copy(update={"speaker": roster.label(line.agent, line.speaker)})
+            for line in request.history[-1 if brief else 0 :]
+        ]
+        self._last = lines[-1].speaker if lines else ""
+        self._lines = list(map(str, lines))
+
+    def _template(self, name: str) -> Program:
+        return built_in(__package__, name, self._small)
+
+    def prompt(self, step: str, refusal: str, tokens: int) -> Prompt:
+        request, roster = self._request, self._roster
+        length = str(recaps.length_in_words(request))
+        form = {"length": length, "end": roster.end if self._may_close else ""}
+        parts = {
+            "setting": request.setting,
+            "roster": roster.describe(briefly=self._small),
+            "recap": request.recap,
+            "candidates": " | ".join(roster.options),
+            "last": self._last,
+            "refusal": refusal,
+            "format": str(self._template("format").evaluate(form)),
+        }
+        override = request.prompts.oracle
+        task = self._template("choose") if override is None else template(override)
+        lines = recaps.squeeze(self._lines, tokens // 2)
+        system, user = fit((self._template("system"), task), parts, lines, tokens)
+        slots = {"next": Slot(options=roster.options)}
+        if not self._small:
+            slots = {"recap": Slot(), "reason": Slot(), **slots, "mood": Slot()}
+        # A scenario's `max_tokens` is meant for speeches, and would cut the object off.
+        sampling = request.sampling.model_copy(update={"max_tokens": None})
+        seed = derive(request.seed, step)
+        return Prompt(system, user, seed, json_schema(slots), _SMALL if self._small else sampling)
+
+    def read(self, reply: Completion) -> Chosen:
+        request, values = self._request, _values(reply)
+        agent = self._roster.read(next((values[k] for k in _CHOICE_KEYS if k in values), None))
+        reason, mood = _text(values.get("reason")), _text(values.get("mood")).rstrip(".")
+        if self._small:
+            reason = f"Picked to answer {self._last}." if self._last else "Picked to begin."
+        return Chosen(
+            run=request.run,
+            key=request.key,
+            agent=agent,
+            close=agent is None,
+            recap=recaps.bounded(request, values.get("recap")),
+            reason=shorten(reason, _REASON_TOKENS),
+            mood=mood if agent and 0 < len(mood) <= _MOOD_CHARS else None,
+        )
+
+
+def _values(reply: Completion) -> Json:
+    """Return the reply's object. Bare text is taken as the choice alone."""
+    if reply.finish == "refusal" or not reply.text:
+        raise AnswerError("The reply was empty, or declined to choose.")
+    if (found := json_object(reply.text)) is not None:
+        return {key.lower(): value for key, value in found.items()}
+    if reply.finish == "length" or "{" in reply.text:
+        raise AnswerError("The reply was not one whole JSON object.")
+    return {"next": reply.text}
+
+
+def _text(value: object) -> str:
+    return " ".join(value.split()) if isinstance(value, str) else ""

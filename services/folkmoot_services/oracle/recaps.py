@@ -1,0 +1,76 @@
+"""Folds turns into the running recap, which keeps to a fixed share of a prompt."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from folkmoot.calls import Calls, complete_within
+from folkmoot.domain.base import Sampling
+from folkmoot.domain.messages import ModelRequest, Recap, Recapped
+from folkmoot.domain.seeds import derive
+from folkmoot.domain.words import count_tokens, shorten
+from folkmoot.models.parse import json_object
+from folkmoot.models.types import Prompt
+from folkmoot.prompting import built_in, fit
+
+_MOST_TOKENS = 250
+_SHARE = 8
+_SMALL = Sampling(temperature=0.2, max_tokens=90)
+_SMALL_PROMPT = 700
+_FRAME_TOKENS = 100
+
+
+def length_in_words(request: ModelRequest) -> int:
+    return _allowance(request) // 2
+
+
+def _allowance(request: ModelRequest) -> int:
+    return min(_MOST_TOKENS, request.prompt_tokens // _SHARE)
+
+
+def bounded(request: ModelRequest, text: object) -> str | None:
+    """Return a model's recap within its allowance, or None if it is not text."""
+    if not isinstance(text, str):
+        return None
+    return shorten(" ".join(text.split()), _allowance(request)) or None
+
+
+def squeeze(lines: Sequence[str], tokens: int) -> list[str]:
+    """Shorten the longest lines until all fit, as a line that is dropped is never recapped."""
+    sizes = sorted(map(count_tokens, lines))
+    for position, size in enumerate(sizes):
+        if size > (share := tokens // (len(sizes) - position)):
+            return [shorten(line, share) for line in lines]
+        tokens -= size
+    return list(lines)
+
+
+async def recap(request: Recap, calls: Calls) -> Recapped:
+    return Recapped(run=request.run, key=request.key, recap=await fold(request, calls))
+
+
+async def fold(request: ModelRequest, calls: Calls) -> str | None:
+    """Return the recap with the request's history in it, or None if the model gave none."""
+    small = calls.model.small
+    templates = [built_in(__package__, name, small) for name in ("recap_system", "recap")]
+    length = str(length_in_words(request))
+    parts = {"setting": request.setting, "recap": request.recap, "length": length}
+    sampling = _SMALL if small else request.sampling.model_copy(update={"max_tokens": None})
+    budget = min(request.prompt_tokens, _SMALL_PROMPT) if small else request.prompt_tokens
+
+    def build(step: str, tokens: int) -> Prompt:
+        room = tokens - _FRAME_TOKENS - count_tokens(request.recap + request.setting)
+        lines = squeeze(list(map(str, request.history)), max(room, tokens // 3))
+        system, user = fit(templates, parts, lines, tokens)
+        return Prompt(system, user, derive(request.seed, step), None, sampling)
+
+    for attempt in range(request.attempts):
+        step = f"recap.{attempt}"
+        reply = await complete_within(calls, step, partial(build, step), budget)
+        text: object = reply.text
+        if reply.text.lstrip().startswith(("{", "```")):
+            text = (json_object(reply.text) or {}).get("recap")
+        elif reply.finish == "length":
+            text = "".join(reply.text.rpartition(".")[:2]) or reply.text
+        if reply.finish != "refusal" and (summary := bounded(request, text)):
+            return summary
+    return None
