@@ -1,7 +1,9 @@
 """Wires the aggregator service to the bus."""
 
 from folkmoot.bus.node import Node
+from folkmoot.bus.owner import Owner
+from folkmoot_services.aggregator.machine import Aggregator
 
 
 def mount(node: Node) -> None:
-    pass
+    Owner(node, Aggregator).mount()

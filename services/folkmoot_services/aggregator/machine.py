@@ -1,0 +1,234 @@
+"""A panel's decisions: whom to ask, when to close, and what the answers come to."""
+
+from typing import Any
+
+from folkmoot.domain import events as ev
+from folkmoot.domain import messages as msg
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.answers import AnswerError, read_answer, read_value
+from folkmoot.domain.base import Json
+from folkmoot.domain.chains import QuestionStep, names_used
+from folkmoot.domain.expressions import UNDECIDED, show, template
+from folkmoot.domain.external import delegate_question, public_slots
+from folkmoot.domain.machine import Machine, Waiting
+from folkmoot.domain.panel import Panel, TimePassed
+from folkmoot.domain.question import ANSWER, Posed, Slot
+from folkmoot.domain.seeds import derive
+from folkmoot.domain.words import count_tokens
+from folkmoot_services.aggregator.combine import combine
+from folkmoot_services.aggregator.roll import Roll
+from folkmoot_services.aggregator.synthesis import Synthesis
+
+_LATE = "No answer came before the deadline."
+_UNHEARD = {"quorum": "The quorum was met first.", "deadline": _LATE}
+
+
+class Aggregator(Machine[Panel]):
+    service = "aggregator"
+
+    def configure(self) -> None:
+        panel = self.scenario
+        self._agents = {agent.id: agent for agent in panel.people(self.seed)}
+        self._outer = self.within.scope if self.within else {}
+        self._public = self._outer | {"data": panel.data}
+        self._steps = (*panel.steps, QuestionStep.of(panel.question))
+        self._needed = set(names_used(self._steps))
+        if self.seq == 1:
+            self._roll = Roll()
+            self._voters: tuple[str, ...] | None = None
+            self._closed: ev.PollClosed | None = None
+            self._written: list[ev.AnswerGiven | ev.AnswerMissed] = []
+        elif not self._closed:
+            self._call_roll()
+        self._synthesis: Synthesis | None = None
+
+    def _call_roll(self) -> None:
+        members = [self._agents[voter] for voter in self._voters or () if voter in self._agents]
+        self._roll.call(members, self.scenario.gather)
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.PollOpened():
+                self._voters = event.voters
+                self._call_roll()
+            case ev.PollClosed():
+                self._closed = event
+            case ev.AnswerGiven(agent=None) | ev.AnswerMissed(agent=None):
+                self._written.append(event)
+            case _:
+                self._roll.apply(event)
+
+    def stage(self) -> str:
+        return "combining" if self._closed else "gathering"
+
+    def summary(self) -> dict[str, str]:
+        return {"waiting_for": ", ".join(self._roll.people)}
+
+    def report(self) -> Json:
+        if not self.scenario.chain:
+            return {}
+        chains = self._roll.chains
+        return {"chains": {voter: chains[voter] for voter in self._voters or () if voter in chains}}
+
+    def plan(self) -> ev.Event | Waiting:
+        panel, roll = self.scenario, self._roll
+        if self._voters is None:
+            members = panel.narrow(list(self._agents.values()), self._outer)
+            return ev.PollOpened(poll=panel.name, voters=tuple(member.id for member in members))
+        if self._closed:
+            return self._wrap_up(self._closed)
+        if closing := roll.closing:
+            member = roll.unsettled()
+            return self._missed(member.id, _UNHEARD[closing]) if member else self._close()
+        if roll.untold:
+            return self._await_person(roll.untold[0])
+        timer = (f"time:{roll.alarm}", roll.alarm - roll.elapsed) if roll.alarm else None
+        return Waiting(roll.asked.keys(), timer)
+
+    def _await_person(self, person: Agent) -> ev.PersonAwaited:
+        posed = self._pose(person)
+        moves = {ANSWER: {"ask": posed.ask, "fields": public_slots(posed.slots)}}
+        deadline = min(filter(None, (person.patience, self.scenario.gather.deadline)), default=None)
+        return ev.PersonAwaited(agent=person.id, moves=moves, deadline=deadline)
+
+    def _missed(self, agent: str, reason: str) -> ev.AnswerMissed:
+        return ev.AnswerMissed(question=self.scenario.name, agent=agent, reason=reason)
+
+    def _close(self) -> ev.PollClosed:
+        given, voters = self._roll.answers, self._voters or ()
+        answers = {voter: given[voter] for voter in voters if voter in given}
+        return ev.PollClosed(
+            poll=self.scenario.name,
+            round=self._outer.get("round", 1),
+            tally=self.scenario.question.tally(answers, self._public),
+            missing=tuple(voter for voter in voters if voter not in given),
+            answers=answers,
+        )
+
+    def _wrap_up(self, poll: ev.PollClosed) -> ev.Event | Waiting:
+        result, detail = combine(self.scenario, poll), ""
+        if self.scenario.combine == "synthesize":
+            synthesis = self._synthesize()
+            if keys := synthesis.keys:
+                return Waiting(keys)
+            result = {ANSWER: synthesis.answer}
+            detail = f"The synthesis is missing. {synthesis.fault}" if synthesis.fault else ""
+        gathered = {"answers": poll.answers, "missing": list(poll.missing)}
+        outcome = result | gathered | {"closed_by": self._roll.closing}
+        return self.end("completed", outcome, detail)
+
+    def _synthesize(self) -> Synthesis:
+        """Built on demand, because it renders templates, which `apply` may not."""
+        panel, poll = self.scenario, self._closed
+        assert poll is not None
+        if self._synthesis is None:
+            names = {agent.id: agent.name for agent in self._agents.values()}
+            self._synthesis = Synthesis(
+                self._in_public(panel.question.ask),
+                self._in_public(panel.synthesis or ""),
+                ((names.get(agent, agent), show(said)) for agent, said in poll.answers.items()),
+                panel.limits.prompt_tokens - count_tokens(self._in_public(panel.setting)),
+            )
+            self._taken = 0
+        for event in self._written[self._taken :]:
+            if isinstance(event, ev.AnswerGiven):
+                self._synthesis.take(event.question, event.answer)
+            else:
+                self._synthesis.fault = event.reason
+        self._taken = len(self._written)
+        return self._synthesis
+
+    def _in_public(self, text: str) -> str:
+        return self.scenario.in_public(text, self._outer)
+
+    def _scope(self, member: Agent) -> Json:
+        me = self.mind(member).kept | member.public() | {"private": member.private}
+        return self._public | {"me": me}
+
+    def _option_seed(self, member: Agent) -> int:
+        return derive(self.seed, "options", member.id)
+
+    def _pose(self, member: Agent, chain: Json | None = None) -> Posed:
+        """People and programs run no chain, so its answers are left blank for them."""
+        blanks = {step.id: UNDECIDED for step in self.scenario.steps}
+        scope = blanks | (chain or {}) | self._scope(member)
+        return self.scenario.question.pose(scope, self._option_seed(member))
+
+    def request(self, key: str) -> msg.Request:
+        if self._closed:
+            return msg.Ask(
+                **self.for_model(key),
+                purpose="synthesis",
+                setting=self._in_public(self.scenario.setting),
+                steps=(QuestionStep(id=ANSWER, ask="{{ task }}"),),
+                scope={"task": self._synthesize().task(key)},
+                option_seed=0,
+            )
+        member = self._roll.asked[key]
+        posed = self._pose(member) if member.driver == "external" else None
+        topic = self._in_public(self.scenario.question.ask)
+        scope = {"input": topic} | self._scope(member)
+        ask = msg.Ask(
+            **self.for_agent(key, member, topic),
+            purpose="poll",
+            setting=template(self.scenario.setting).evaluate(scope),
+            steps=self._steps,
+            scope={name: value for name, value in scope.items() if name in self._needed},
+            option_seed=self._option_seed(member),
+        )
+        return delegate_question(ask, posed) if posed else ask
+
+    def receive(self, message: msg.Message) -> None:
+        waiting = self.waiting
+        match message:
+            case msg.Say():
+                self._hear_person(message)
+            case msg.Deadline() if waiting.deadline and waiting.deadline[0] == message.key:
+                self._ring()
+            case msg.Answered() if self._closed and message.key in waiting.keys:
+                self.emit(_written(message))
+            case msg.Reply() if not self._closed and message.key in waiting.keys:
+                self._take_reply(self._roll.asked[message.key], message)
+
+    def _ring(self) -> None:
+        seconds = self._roll.alarm
+        assert seconds is not None
+        for agent in self._roll.overdue(seconds):
+            self.emit(self._missed(agent, _LATE))
+        self.emit(TimePassed(seconds=seconds))
+
+    def _take_reply(self, member: Agent, reply: msg.Reply) -> None:
+        try:
+            match member.driver, reply:
+                case "model", msg.Answered(answers=answers, fault=fault):
+                    chain = {step: said for step, said in answers.items() if step != ANSWER}
+                    self._accept(member, answers.get(ANSWER), fault, chain)
+                case "external", msg.ExternalReply(value=value, fault=fault):
+                    self._accept(member, value, fault, {})
+        except AnswerError as error:
+            self.emit(self._missed(member.id, str(error)))
+
+    def _hear_person(self, say: msg.Say) -> None:
+        person = self._agents.get(say.agent)
+        if person is None or person.driver != "human":
+            return
+        try:
+            if person.id not in self._roll.people:
+                raise AnswerError("The panel is not waiting for an answer from you.")
+            self._accept(person, say.fields or say.text, say.blocked, {})
+        except AnswerError as error:
+            self.emit(ev.MoveRefused(agent=person.id, reason=str(error)))
+
+    def _accept(self, member: Agent, raw: Any, fault: str | None, chain: Json) -> None:
+        if fault:
+            raise AnswerError(fault)
+        answer, name = read_answer(self._pose(member, chain), raw), self.scenario.name
+        self.emit(ev.AnswerGiven(question=name, agent=member.id, answer=answer, chain=chain))
+
+
+def _written(reply: msg.Answered) -> ev.Event:
+    try:
+        text = read_value("The synthesis", Slot(), reply.answers.get(ANSWER))
+    except AnswerError as error:
+        return ev.AnswerMissed(question=reply.key, agent=None, reason=reply.fault or str(error))
+    return ev.AnswerGiven(question=reply.key, agent=None, answer=text)

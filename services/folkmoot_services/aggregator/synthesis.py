@@ -1,0 +1,82 @@
+"""Folds any number of answers into one text: batches into notes, and notes into fewer notes."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from folkmoot.domain.words import count_tokens, shorten
+from folkmoot.prompting import built_in
+
+_AT_ONCE = 200
+_FRAME_TOKENS = 160
+"""What the prompt's fixed words take."""
+_LEAST_TOKENS = 100
+_MOST_TOKENS = 16_000
+"""A model that is given more at once loses sight of single answers."""
+
+
+class Synthesis:
+    """A request's key is `synthesis:LEVEL:BATCH`. The last level has one batch."""
+
+    def __init__(
+        self, question: str, brief: str, answers: Iterable[tuple[str, str]], tokens: int
+    ) -> None:
+        """`tokens` is the size of a prompt, less the setting."""
+        self._question, self._brief = shorten(question, tokens // 4), brief
+        taken = _FRAME_TOKENS + count_tokens(self._question) + count_tokens(brief)
+        self._room = min(max(tokens - taken, _LEAST_TOKENS), _MOST_TOKENS)
+        self.answer: str | None = None
+        self.fault: str | None = None
+        self._level = -1
+        self._rise(line for name, text in answers for line in self._lines(name, text))
+
+    def _lines(self, name: str, text: str) -> Iterator[str]:
+        """An answer that is too long for a batch is spread over several."""
+        name, text = shorten(name, 20), " ".join(text.split())
+        room = self._room - count_tokens(name) - 3
+        while text:
+            end = len(text)
+            while (size := count_tokens(text[:end])) > room:
+                end = end * room // (size + 1)
+            if end < len(text) and (space := text.rfind(" ", end // 2, end)) > 0:
+                end = space
+            yield f"- {name}: {text[:end]}"
+            text = text[end:].lstrip()
+
+    def _rise(self, lines: Iterable[str]) -> None:
+        batches: list[list[str]] = []
+        left = 0
+        for line in lines:
+            if (size := count_tokens(line)) > left:
+                batches.append([])
+                left = self._room
+            batches[-1].append(line)
+            left -= size
+        self._level += 1
+        self._open = {f"synthesis:{self._level}:{n}": batch for n, batch in enumerate(batches)}
+        self._notes = dict.fromkeys(self._open, "")
+
+    @property
+    def keys(self) -> list[str]:
+        return [] if self.fault else list(islice(self._open, _AT_ONCE))
+
+    def task(self, key: str) -> str:
+        values = {
+            "question": self._question,
+            "lines": "\n".join(self._open[key]),
+            "first": self._level == 0,
+            "last": len(self._notes) == 1,
+            "brief": self._brief,
+            "words": min(self._room // 8, 150),
+        }
+        return str(built_in(__package__, "synthesize", False).evaluate(values))
+
+    def take(self, key: str, text: str) -> None:
+        if self._open.pop(key, None) is None:
+            return
+        self._notes[key] = text
+        if len(self._notes) == 1:
+            self.answer = text
+        elif not self._open:
+            # Any two notes fit one batch, so that each level is at most half of the one before.
+            half = self._room // 2
+            self._rise([shorten(f"- {' '.join(n.split())}", half) for n in self._notes.values()])

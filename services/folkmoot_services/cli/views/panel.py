@@ -1,0 +1,129 @@
+"""A panel: each answer as it comes, or a progress bar where there are too many to read."""
+
+from collections import Counter
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.domain.expressions import ExpressionError, show
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.panel import Panel
+from folkmoot_services.cli.terminal import err, out, safe
+from folkmoot_services.cli.views.base import View
+
+_READABLE = 25
+_BAR = 30
+_REASONS = 5
+_CLOSINGS = {"quorum": ", which met the quorum", "deadline": " before the deadline"}
+
+
+class PanelView(View):
+    def __init__(self, started: ev.RunStarted, *, verbose: bool, live: bool) -> None:
+        super().__init__(started, verbose=verbose, live=live)
+        self._adopt(started)
+        self._in_full = True
+        self._reasons: Counter[str] = Counter()
+        self._progress: Progress | None = None
+
+    def _adopt(self, event: ev.RunStarted | ev.RunForked) -> None:
+        panel = parse_scenario(event.scenario)
+        assert isinstance(panel, Panel)
+        self._panel = panel
+        self._names = {agent.id: agent.name for agent in panel.people(event.seed)}
+
+    def _name(self, agent: str) -> str:
+        return self._names.get(agent, agent)
+
+    def show(self, event: ev.Event) -> None:
+        super().show(event)
+        match event:
+            case ev.RunForked():
+                self._adopt(event)
+            case ev.PollOpened():
+                self._open(event.voters)
+            case ev.AnswerGiven(agent=str(agent)):
+                self._advance()
+                if self._in_full:
+                    self._show_answer(agent, event)
+            case ev.AnswerMissed(agent=str(agent)):
+                self._advance()
+                if self._in_full:
+                    self.aside(f"{self._name(agent)} is missing. {event.reason}")
+                else:
+                    self._reasons[event.reason] += 1
+            case ev.MoveRefused():
+                self.aside(f"{self._name(event.agent)} was refused: {event.reason}")
+            case ev.PollClosed():
+                self.close()
+
+    def _open(self, voters: tuple[str, ...]) -> None:
+        panel = self._panel
+        try:
+            question = panel.in_public(panel.question.ask)
+        except ExpressionError:
+            question = panel.question.ask
+        out.print(safe(question, "italic"))
+        self._in_full = self.verbose or len(voters) <= _READABLE
+        if panel.select:
+            self.aside(f"Asking the {len(voters):,} of {len(self._names):,} who fit best")
+        if not self._in_full and self.live and err.is_terminal:
+            columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+            self._progress = Progress(*columns, console=err, transient=True, redirect_stdout=False)
+            self._task = self._progress.add_task("", total=len(voters))
+            self._progress.start()
+
+    def _advance(self) -> None:
+        if self._progress:
+            self._progress.advance(self._task)
+
+    def _show_answer(self, agent: str, event: ev.AnswerGiven) -> None:
+        question, name = self._panel.question, self._name(agent)
+        if question.options or question.score or question.fields:
+            out.print(safe(f"{name}: ", "bold cyan") + safe(show(event.answer), "not bold default"))
+        else:
+            out.print(safe(f"\n{name}", "bold cyan"))
+            out.print(safe(event.answer))
+        if self.verbose and event.chain:
+            self.aside(show(event.chain))
+
+    def show_outcome(self, outcome: Json) -> None:
+        if "answers" not in outcome:
+            return
+        given, missing = len(outcome["answers"]), len(outcome["missing"])
+        why = _CLOSINGS.get(outcome["closed_by"], "")
+        out.print(safe(f"{given:,} of {given + missing:,} answered{why}."))
+        for reason, count in self._reasons.most_common(_REASONS):
+            self.aside(f"{count:,} missing. {reason}")
+        if "tally" in outcome:
+            self._show_vote(outcome)
+        elif "mean" in outcome:
+            out.print(safe(f"Mean: {show(_rounded(outcome['mean'])) or 'none'}", "bold"))
+        elif outcome.get("answer"):
+            out.print(safe("\nThe panel's answer", "bold green"))
+            out.print(safe(outcome["answer"]))
+        elif given and not self._in_full:
+            self.aside(f"`folkmoot show {self.started.run} --verbose` lists the answers")
+
+    def _show_vote(self, outcome: Json) -> None:
+        tally = outcome["tally"]
+        total, width = sum(tally.values()) or 1, max(map(len, tally), default=0)
+        digits = len(f"{total:,}")
+        for option, votes in tally.items():
+            figures = f"  {option:<{min(width, 40)}}  {votes:>{digits},}  {votes / total:>4.0%}  "
+            out.print(safe(figures) + safe("█" * round(_BAR * votes / total), "cyan"))
+        if outcome["winner"] is not None:
+            out.print(safe(f"Winner: {outcome['winner']}", "bold"))
+        elif outcome["tied"]:
+            out.print(safe(f"Tied: {', '.join(outcome['tied'])}", "bold"))
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None
+
+
+def _rounded(mean: float | Json | None) -> object:
+    if isinstance(mean, dict):
+        return {name: _rounded(value) for name, value in mean.items()}
+    return None if mean is None else round(mean, 4 if abs(mean) >= 0.01 else 12)
