@@ -1,7 +1,18 @@
 """Restricted Jinja: the expressions and templates that a scenario may hold."""
 
+from folkmoot.domain.expressions.cost import ExpressionError, current_meter, one_meter
 from folkmoot.domain.expressions.evaluate import UNDECIDED
 from folkmoot.domain.expressions.program import Program, Shape, expression, template
-from folkmoot.domain.expressions.values import ExpressionError, show
+from folkmoot.domain.expressions.values import show
 
-__all__ = ["UNDECIDED", "ExpressionError", "Program", "Shape", "expression", "show", "template"]
+__all__ = [
+    "UNDECIDED",
+    "ExpressionError",
+    "Program",
+    "Shape",
+    "current_meter",
+    "expression",
+    "one_meter",
+    "show",
+    "template",
+]

@@ -6,29 +6,22 @@ from typing import Any
 
 from jinja2 import nodes
 
-from folkmoot.domain.expressions.values import (
-    FILTERS,
-    MAX_SIZE,
-    OPERATORS,
-    TESTS,
-    AbsentError,
-    ExpressionError,
-    bounded,
-    look_up,
-    show,
-)
+from folkmoot.domain.expressions.cost import MAX_SIZE, ExpressionError, Meter
+from folkmoot.domain.expressions.filters import FILTERS, TESTS
+from folkmoot.domain.expressions.values import OPERATORS, AbsentError, look_up, show
 
 UNDECIDED = object()
 """Stands for a value that an agent has yet to choose. A template shows it as an ellipsis."""
 
 
-class _UndecidedError(Exception):
+class _UndecidedError(ExpressionError):
     pass
 
 
 @dataclass(slots=True)
 class Evaluator:
     scope: Mapping[str, Any]
+    meter: Meter
     lenient: bool = False
     """Whether what is absent gives none, rather than an error."""
 
@@ -42,7 +35,7 @@ class Evaluator:
             parts.append(part)
             if (size := size + len(part)) > MAX_SIZE:
                 raise ExpressionError(f"the text grew beyond {MAX_SIZE:,} characters")
-        return "".join(parts)
+        return self.meter.read("".join(parts))
 
     def _part(self, node: nodes.Node) -> str:
         if isinstance(node, nodes.TemplateData):
@@ -54,7 +47,10 @@ class Evaluator:
                 if self.value(branch.test):
                     return self.text(branch.body)
             return self.text(node.else_)
-        return show(self.value(node))
+        return show(self._read(node))
+
+    def _read(self, node: nodes.Node) -> Any:
+        return self.meter.read(self.value(node))
 
     def value(self, node: nodes.Node) -> Any:
         try:
@@ -68,14 +64,14 @@ class Evaluator:
         match node:
             case nodes.Name():
                 if (found := look_up(self.scope, node.name)) is UNDECIDED:
-                    raise _UndecidedError
+                    raise _UndecidedError(f"`{node.name}` has no value at this point")
                 return found
             case nodes.Const():
                 return node.value
             case nodes.Getattr():
                 return look_up(self.value(node.node), node.attr)
             case nodes.Getitem():
-                return look_up(self.value(node.node), self.value(node.arg))
+                return look_up(self.value(node.node), self._read(node.arg))
             case nodes.And():
                 return self.value(node.left) and self.value(node.right)
             case nodes.Or():
@@ -86,7 +82,7 @@ class Evaluator:
                 return self._compare(node)
             case nodes.BinExpr():
                 apply = OPERATORS[node.operator]
-                return bounded(apply(self.value(node.left), self.value(node.right)))
+                return self.meter.keep(apply(self.value(node.left), self.value(node.right)))
             case nodes.UnaryExpr():
                 return OPERATORS[node.operator](0, self.value(node.node))
             case nodes.CondExpr():
@@ -95,9 +91,10 @@ class Evaluator:
             case nodes.Concat():
                 return self.text(node.nodes)
             case nodes.List() | nodes.Tuple():
-                return bounded([self.value(item) for item in node.items])
+                return self.meter.keep([self.value(item) for item in node.items])
             case nodes.Dict():
-                return bounded({show(self.value(p.key)): self.value(p.value) for p in node.items})
+                pairs = {show(self._read(p.key)): self.value(p.value) for p in node.items}
+                return self.meter.keep(pairs)
             case nodes.Filter():
                 return self._filter(node)
             case nodes.Test() if node.name == "defined":
@@ -107,24 +104,25 @@ class Evaluator:
         raise ExpressionError(f"{type(node).__name__} is not allowed")
 
     def _compare(self, node: nodes.Compare) -> bool:
-        left = self.value(node.expr)
+        left = self._read(node.expr)
         for operand in node.ops:
-            right = self.value(operand.expr)
+            right = self._read(operand.expr)
             if not OPERATORS[operand.op](left, right):
                 return False
             left = right
         return True
 
     def _or_none(self, node: nodes.Node) -> Any:
-        return Evaluator(self.scope, lenient=True).value(node)
+        return Evaluator(self.scope, self.meter, lenient=True).value(node)
 
     def _filter(self, node: nodes.Filter) -> Any:
         assert node.node is not None
-        arguments = [self.value(argument) for argument in node.args]
         if node.name == "default":
-            found = self._or_none(node.node)
-            return next(iter(arguments), "") if found is None else found
-        if (subject := self.value(node.node)) is None:
+            subject = self._or_none(node.node)
+        elif (subject := self.value(node.node)) is None:
             raise AbsentError(f"`{node.name}` is applied to none")
-        named = {str(keyword.key): self.value(keyword.value) for keyword in node.kwargs}
-        return bounded(FILTERS[node.name](subject, *arguments, **named))
+        elif node.name != "length":
+            self.meter.read(subject)
+        arguments = [self._read(argument) for argument in node.args]
+        named = {str(keyword.key): self._read(keyword.value) for keyword in node.kwargs}
+        return self.meter.keep(FILTERS[node.name](subject, *arguments, **named))

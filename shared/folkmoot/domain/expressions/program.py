@@ -1,5 +1,6 @@
 """Parses an expression or a template, refuses what is not allowed, and checks its names."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,8 +9,9 @@ from typing import Any, TypeAlias
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.parser import Parser
 
+from folkmoot.domain.expressions.cost import ExpressionError, Meter, one_meter
 from folkmoot.domain.expressions.evaluate import Evaluator
-from folkmoot.domain.expressions.values import FILTERS, TESTS, ExpressionError, bounded
+from folkmoot.domain.expressions.filters import FILTERS, TESTS
 from folkmoot.errors import suggest
 
 MAX_EXPRESSION = 2_000
@@ -28,6 +30,7 @@ _ALLOWED = (
     *(nodes.Filter, nodes.Test, nodes.Keyword),
 )
 _FAILURES = (TypeError, ValueError, ArithmeticError, AttributeError)
+_OTHER_LANGUAGES = {"null": "none", "nil": "none", "yes": "'yes'", "no": "'no'"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +40,17 @@ class Program:
     paths: tuple[tuple[str, ...], ...]
     """Every chain of fixed lookups in it, such as `("last", "offer", "price")`."""
     names: frozenset[str]
+    size: int = 1
 
     def evaluate(self, scope: Mapping[str, Any], *, lenient: bool = False) -> Any:
         """Return the value, which for a template is its text. Inserted text is not rendered."""
-        evaluator = Evaluator(scope, lenient)
         try:
-            if isinstance(self.tree, nodes.Template):
-                return evaluator.text(self.tree.body).strip()
-            return evaluator.value(self.tree)
+            with one_meter() as meter:
+                meter.spend(self.size)
+                evaluator = Evaluator(scope, meter, lenient)
+                if isinstance(self.tree, nodes.Template):
+                    return evaluator.text(self.tree.body).strip()
+                return meter.keep(evaluator.value(self.tree))
         except (ExpressionError, *_FAILURES) as error:
             cause = "a number grew too large" if isinstance(error, OverflowError) else str(error)
             raise ExpressionError(f"`{self.source[:120]}` failed: {cause[:400]}") from None
@@ -57,8 +63,20 @@ class Program:
                     break
                 if key not in known:
                     unknown = ".".join(path[: depth + 1])
-                    raise ExpressionError(f"`{unknown}` is not known here. {suggest(key, known)}")
+                    meant = _OTHER_LANGUAGES.get(unknown)
+                    hint = f"Write {meant}." if meant else suggest(key, known)
+                    raise ExpressionError(f"`{unknown}` is not known here. {hint}")
                 known = known[key]
+
+    def compared_with(self, name: str) -> Iterator[str]:
+        """Yield each fixed text that the value of `name` is tested against."""
+        compares = [self.tree, *self.tree.find_all(nodes.Compare)] if name in self.names else []
+        for node in compares:
+            if isinstance(node, nodes.Compare) and _path(node.expr) == (name,):
+                other = node.ops[0].expr
+                for part in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
+                    if isinstance(part, nodes.Const) and isinstance(part.value, str):
+                        yield part.value
 
 
 @lru_cache(maxsize=4096)
@@ -82,20 +100,22 @@ def _parse(source: str, limit: int, state: str | None) -> Program:
         if not parser.stream.eos:
             parser.fail(f"unexpected {parser.stream.current.value!r}")
     except TemplateSyntaxError as error:
+        example = "count.offer >= 2 and state == 'open'" if state else "Hello, {{ me.name }}."
         raise ExpressionError(
-            f"`{source[:120]}` cannot be read: {error.message}. "
-            "Write it in Jinja's syntax, such as `count.offer >= 2 and state == 'open'`."
+            f"`{source[:120]}` cannot be read: {str(error.message).rstrip('.')[:200]}. "
+            f"Write it in Jinja's syntax, such as `{example}`"
         ) from None
     except (RecursionError, ValueError):
         raise ExpressionError("This is nested too deeply, or holds too long a number.") from None
-    _allow(tree)
+    size = _allow(tree)
     paths = tuple(dict.fromkeys(_paths(tree)))
-    program = Program(source, tree, paths, frozenset(path[0] for path in paths))
+    program = Program(source, tree, paths, frozenset(path[0] for path in paths), size)
     _try_constants(tree, source)
     return program
 
 
-def _allow(tree: nodes.Node) -> None:
+def _allow(tree: nodes.Node) -> int:
+    """Return the number of its parts."""
     todo, count = [(tree, 0)], 0
     while todo:
         node, depth = todo.pop()
@@ -107,18 +127,38 @@ def _allow(tree: nodes.Node) -> None:
         if not isinstance(node, _ALLOWED):
             raise ExpressionError(
                 f"Jinja's {type(node).__name__} is not allowed: a scenario has no loops, calls, "
-                "slices or assignments. Use lookups, operators, `if` and filters such as `join`."
+                "slices or assignments. Use lookups, operators, `if` and filters, as in "
+                "`[a, b] | max` or `items | join(', ')`."
             )
         if isinstance(node, nodes.Filter | nodes.Test):
-            is_filter = isinstance(node, nodes.Filter)
-            known = [*FILTERS, "default"] if is_filter else [*TESTS, "defined"]
-            if node.name not in known or node.dyn_args or node.dyn_kwargs:
-                raise ExpressionError(f"`{node.name}` is not allowed. {suggest(node.name, known)}")
+            _allow_filter(node)
         if isinstance(node, nodes.Const):
-            bounded(node.value)
+            _allow_constant(node.value)
         if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
             raise ExpressionError(f"`{node.attr}` is not allowed: values have keys only.")
         todo += [(child, depth + 1) for child in node.iter_child_nodes()]
+    return count
+
+
+def _allow_filter(node: nodes.Filter | nodes.Test) -> None:
+    known = FILTERS if isinstance(node, nodes.Filter) else TESTS
+    if node.name not in known or node.dyn_args or node.dyn_kwargs:
+        raise ExpressionError(f"`{node.name}` is not allowed. {suggest(node.name, known)}")
+    signature = inspect.signature(known[node.name])
+    try:
+        signature.bind(None, *node.args, **{str(keyword.key): None for keyword in node.kwargs})
+    except TypeError:
+        _, *taken = signature.parameters.values()
+        names = ", ".join(p.name + "=" * (p.kind is p.KEYWORD_ONLY) for p in taken)
+        takes = f"the arguments ({names})" if names else "no arguments"
+        raise ExpressionError(f"`{node.name}` takes {takes}. Correct them.") from None
+
+
+def _allow_constant(value: object) -> None:
+    try:
+        Meter().keep(value.encode() if isinstance(value, str) else value)
+    except (ExpressionError, UnicodeError):
+        raise ExpressionError("Keep numbers below 1e30, and write whole characters.") from None
 
 
 def _try_constants(node: nodes.Node, source: str) -> None:
@@ -127,7 +167,9 @@ def _try_constants(node: nodes.Node, source: str) -> None:
         try:
             Program(source, node, (), frozenset()).evaluate({})
         except ExpressionError as error:
-            raise ExpressionError(f"{error}. Correct it, or use smaller values.") from None
+            raise ExpressionError(
+                f"{str(error).rstrip('.')}. Correct it, or use smaller values."
+            ) from None
         return
     for child in node.iter_child_nodes():
         _try_constants(child, source)

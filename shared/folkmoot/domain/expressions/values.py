@@ -1,23 +1,26 @@
-"""The operators and filters of expressions. Each one's cost is bounded by the size of a value."""
+"""The values of expressions: how they are shown, looked up and combined."""
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from folkmoot.errors import FolkmootError, suggest
-
-MAX_SIZE = 1_000_000
-MAX_DEPTH = 32
-MAX_NUMBER = 10**30
-
-
-class ExpressionError(FolkmootError):
-    """An expression is not allowed, or failed on the values it was given."""
+from folkmoot.domain.expressions.cost import ExpressionError
+from folkmoot.errors import suggest
 
 
 class AbsentError(ExpressionError):
     """A lookup found nothing."""
+
+
+class _NoKeyError(AbsentError):
+    """Finds its suggestion only when it is shown: `default` catches most of these."""
+
+    def __init__(self, name: str, known: Iterable[str]) -> None:
+        self.name, self.known = name, known
+
+    def __str__(self) -> str:
+        return f"there is no {self.name[:60]!r} here. {suggest(self.name, self.known)}"
 
 
 def show(value: Any) -> str:
@@ -30,7 +33,7 @@ def show(value: Any) -> str:
         case bool():
             return "true" if value else "false"
         case float():
-            return f"{value:.12g}"
+            return f"{value:.0f}" if value.is_integer() else f"{value:.12g}"
         case list() | tuple():
             return ", ".join(map(show, value))
         case Mapping():
@@ -38,34 +41,12 @@ def show(value: Any) -> str:
     return str(value)
 
 
-def bounded(value: Any) -> Any:
-    """Return `value`, unless it is too large to store or show."""
-    if isinstance(value, int | float):
-        if not abs(value) < MAX_NUMBER:
-            raise ExpressionError("a number grew beyond 1e30")
-        return value
-    size, todo = 0, [(value, 0)]
-    while todo:
-        item, depth = todo.pop()
-        if isinstance(item, str):
-            size += len(item)
-        elif isinstance(item, list | tuple | Mapping):
-            parts = [*item, *item.values()] if isinstance(item, Mapping) else item
-            size += 4 * len(parts)
-            todo += [(part, depth + 1) for part in parts]
-        if size > MAX_SIZE or depth > MAX_DEPTH:
-            raise ExpressionError(
-                f"a value grew beyond {MAX_SIZE:,} characters or {MAX_DEPTH} levels"
-            )
-    return value
-
-
 def look_up(container: Any, key: Any) -> Any:
     if isinstance(container, Mapping):
         name = show(key)
         if name in container:
             return container[name]
-        raise AbsentError(f"there is no {name[:60]!r} here. {suggest(name, container)}")
+        raise _NoKeyError(name, container)
     if container is None:
         raise AbsentError(
             f"{show(key)[:60]!r} is looked up in something that is none, such as a move that has "
@@ -83,7 +64,9 @@ def _on_numbers(symbol: str, apply: Callable[[Any, Any], Any]) -> Callable[[Any,
         if left is None or right is None:
             raise AbsentError(f"`{symbol}` is applied to none")
         if not isinstance(left, int | float) or not isinstance(right, int | float):
-            raise ExpressionError(f"`{symbol}` works on numbers only. `~` joins text.")
+            raise ExpressionError(
+                f"`{symbol}` works on numbers only. `| int` makes a number of text; `~` joins text."
+            )
         return apply(left, right)
 
     return checked
@@ -101,31 +84,17 @@ def _ordered(apply: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def checked(left: Any, right: Any) -> bool:
         if left is None or right is None:
             raise AbsentError("none is compared with a value. Test for it first.")
+        if isinstance(left, str) != isinstance(right, str):
+            raise ExpressionError("text is compared with a number. `| int` makes a number of text.")
         return apply(left, right)
 
     return checked
 
 
-def _join(items: Any, separator: str = "") -> str:
-    if len(items) * len(separator) > MAX_SIZE:
-        raise ExpressionError(f"a value grew beyond {MAX_SIZE:,} characters")
-    return separator.join(map(show, items))
-
-
-def _round(value: float, precision: int = 0) -> float:
-    return round(float(value), max(-30, min(precision, 30)))
-
-
-def _pick(choose: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda items, attribute=None: choose(
-        items, key=None if attribute is None else lambda item: _dig(item, attribute)
-    )
-
-
-def _dig(item: Any, path: str) -> Any:
-    for key in path.split(".", MAX_DEPTH):
-        item = look_up(item, key)
-    return item
+def _among(item: Any, items: Any) -> bool:
+    if items is None:
+        raise AbsentError("`in` is applied to none")
+    return (show(item) if isinstance(items, str | Mapping) else item) in items
 
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -142,40 +111,6 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "lteq": _ordered(operator.le),
     "gt": _ordered(operator.gt),
     "gteq": _ordered(operator.ge),
-    "in": lambda item, items: item in items,
-    "notin": lambda item, items: item not in items,
-}
-
-FILTERS: dict[str, Callable[..., Any]] = {
-    "abs": abs,
-    "capitalize": lambda text: show(text).capitalize(),
-    "first": lambda items: look_up(list(items), 0),
-    "float": float,
-    "int": lambda value: int(value if isinstance(value, int) else float(value)),
-    "join": _join,
-    "keys": lambda mapping: list(dict(mapping)),
-    "last": lambda items: look_up(list(items), -1),
-    "length": len,
-    "list": list,
-    "lower": lambda text: show(text).lower(),
-    "map": lambda items, attribute: [_dig(item, attribute) for item in items],
-    "max": _pick(max),
-    "min": _pick(min),
-    "round": _round,
-    "sort": _pick(sorted),
-    "string": show,
-    "sum": lambda items: sum(items),
-    "title": lambda text: show(text).title(),
-    "trim": lambda text: show(text).strip(),
-    "unique": lambda items: list(dict.fromkeys(items)),
-    "upper": lambda text: show(text).upper(),
-    "values": lambda mapping: list(dict(mapping).values()),
-}
-
-TESTS: dict[str, Callable[[Any], bool]] = {
-    "none": lambda value: value is None,
-    "number": lambda value: isinstance(value, int | float),
-    "string": lambda value: isinstance(value, str),
-    "even": lambda value: OPERATORS["%"](value, 2) == 0,
-    "odd": lambda value: OPERATORS["%"](value, 2) == 1,
+    "in": _among,
+    "notin": lambda item, items: not _among(item, items),
 }
