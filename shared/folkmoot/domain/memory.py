@@ -28,8 +28,12 @@ class Retrieval(Frozen):
 
     top: int = Field(5, ge=0, le=100)
     """How many. With 0, memory is not consulted."""
+    background: int = Field(2, ge=0, le=100)
+    """How many passages of the background documents come with them."""
     recency: float = Field(0.1, ge=0, le=10)
+    """What the newest memory gains on the oldest, in standard deviations of relevance."""
     importance: float = Field(0.1, ge=0, le=10)
+    """What a memory of importance 1 gains on one of importance 0, in the same unit."""
 
 
 class Recall(Frozen):

@@ -1,0 +1,1 @@
+"""What agents remember: a projection of a run's log, and retrieval from it."""

@@ -1,0 +1,97 @@
+"""Ranks one agent's memories by their meaning and their words together."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from folkmoot.domain.memory import Retrieval
+from folkmoot.memory.terms import terms
+
+Floats = NDArray[np.float32]
+
+_K1, _B = 1.2, 0.75
+_BEFORE, _AFTER = 0.3, 0.2
+
+
+class Index:
+    """It only grows, and any start of it can be searched as if the rest were not there."""
+
+    def __init__(self) -> None:
+        self._postings: dict[str, array[int]] = {}
+        """For each term: a position and a count, then the next."""
+        self._lengths = array("f")
+        self._importance = array("f")
+        self._vectors: Floats = np.zeros((0, 0), np.float32)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    @property
+    def width(self) -> int:
+        return int(self._vectors.shape[1])
+
+    def extend(
+        self, texts: Sequence[str], importance: Sequence[float], vectors: Floats | None
+    ) -> None:
+        start, end = len(self), len(self) + len(texts)
+        if vectors is not None:
+            if end > len(self._vectors):
+                grown = np.zeros((max(end, start * 3 // 2), vectors.shape[1]), np.float32)
+                grown[:start, : self.width] = self._vectors[:start]
+                self._vectors = grown
+            self._vectors[start:end] = vectors
+        for position, text in enumerate(texts, start):
+            counts = Counter(terms(text))
+            for term, count in counts.items():
+                if term in self._postings:
+                    self._postings[term].extend((position, count))
+                else:
+                    self._postings[term] = array("I", (position, count))
+            self._lengths.append(counts.total())
+        self._importance.extend(importance)
+
+    def search(
+        self, size: int, query: str, vector: Floats | None, weights: Retrieval
+    ) -> list[tuple[int, float]]:
+        """Return the positions and scores of the best of the first `size`, best first."""
+        scores = _standard(self._by_words(size, query))
+        if vector is not None:
+            # Not `@`, whose threads spin on a busy machine and whose rounding varies with them.
+            scores += _standard(np.einsum("ij,j->i", self._vectors[:size], vector))
+        scores = _standard(_with_neighbours(scores))
+        scores += weights.recency * np.linspace(0, 1, size, dtype=np.float32)
+        scores += weights.importance * np.array(self._importance[:size], np.float32)
+        newest_first = scores[::-1].round(4)
+        best = np.argsort(-newest_first, kind="stable")[: weights.top]
+        return [(size - 1 - int(i), round(float(newest_first[i]), 4)) for i in best]
+
+    def _by_words(self, size: int, query: str) -> Floats:
+        """BM25."""
+        scores = np.zeros(size, np.float32)
+        lengths = np.array(self._lengths[:size], np.float32)
+        damping = _K1 * (1 - _B + _B * lengths / (lengths.mean() or 1))
+        for term in dict.fromkeys(terms(query)):
+            if term in self._postings:
+                pairs = np.array(self._postings[term]).reshape(-1, 2)
+                positions, counts = pairs[pairs[:, 0] < size].T
+                rarity = math.log(1 + (size - len(positions) + 0.5) / (len(positions) + 0.5))
+                scores[positions] += rarity * counts / (counts + damping[positions])
+        return scores
+
+
+def _standard(scores: Floats) -> Floats:
+    spread = float(scores.std())
+    return (scores - scores.mean()) / np.float32(spread if spread > 1e-6 else math.inf)
+
+
+def _with_neighbours(scores: Floats) -> Floats:
+    """An answer seldom repeats the words of its question, but it stands next to it."""
+    lent = np.maximum(scores, 0)
+    result = scores.copy()
+    result[1:] += _BEFORE * lent[:-1]
+    result[:-1] += _AFTER * lent[1:]
+    return result

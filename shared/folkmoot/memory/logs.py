@@ -1,0 +1,109 @@
+"""Keeps the memories of recently used runs, and reads only what their logs have gained since."""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from folkmoot.bus.runs import Runs
+from folkmoot.domain.events import RunForked, RunStarted
+from folkmoot.errors import InputError, UnknownRunError, suggest
+from folkmoot.memory.projection import MEMORABLE, Memories, Origin, Past
+
+_MOST_RUNS = 1024
+_MOST_BYTES = 128 * 2**20
+_ALWAYS_KEPT = 4
+_PAGE = 200
+_READ_IN_THREAD = 20_000
+
+
+@dataclass(slots=True)
+class _Folded:
+    memories: Memories = field(default_factory=Memories)
+    origins: dict[int, Origin] = field(default_factory=dict)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    size: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A run's memories at event `upto`, under the scenario of event `setup`."""
+
+    identity: tuple[str, str, int]
+    setup: int
+    upto: int
+    origin: Origin
+    memories: Memories
+
+    def past(self, agent: str) -> Past:
+        return self.memories.of(self.origin, agent, self.upto)
+
+    def agent(self, wanted: str) -> str:
+        """Return the id of the agent with this id, or else of the only one with this name."""
+        names = self.origin.names
+        if wanted in names:
+            return wanted
+        named = [id_ for id_, name in names.items() if name.casefold() == wanted.casefold()]
+        if len(named) == 1:
+            return named[0]
+        hint = suggest(wanted, named or names)
+        raise InputError(f"The run {self.identity[0]} has no agent {wanted[:80]!r}. {hint}")
+
+
+class Logs:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._folded: OrderedDict[tuple[str, str], _Folded] = OrderedDict()
+
+    async def at(self, run: str, upto: int | None = None, setup: int | None = None) -> Snapshot:
+        """By default at the log's end, and under the scenario that is now in force."""
+        meta = await self._runs.meta(run)
+        upto, setup = upto or int(meta["seq"]), setup or int(meta.get("setup_seq", 1))
+        # An id can be used again once its run is removed.
+        key = run, meta["born"]
+        folded = self._folded[key] = self._folded.pop(key, None) or _Folded()
+        if setup not in folded.origins or folded.memories.seq < upto:
+            async with folded.lock:
+                if setup not in folded.origins:
+                    folded.origins[setup] = await self._origin(run, setup, folded)
+                await self._fold(run, upto, folded, folded.origins[setup])
+            self._trim()
+        return Snapshot((*key, setup), setup, upto, folded.origins[setup], folded.memories)
+
+    async def _origin(self, run: str, seq: int, folded: _Folded) -> Origin:
+        entries = await self._runs.entries(run, seq - 1, seq)
+        if not entries:
+            raise UnknownRunError(run)
+
+        def read() -> Origin:
+            event = entries[0].event()
+            assert isinstance(event, RunStarted | RunForked)
+            if not event.scenario:
+                raise InputError(f"The scenario of the run {run} was refused, so it has no agents.")
+            return Origin.of(event.scenario, event.seed)
+
+        slow = len(entries[0].raw) > _READ_IN_THREAD or b'"generate"' in entries[0].raw
+        origin = await asyncio.to_thread(read) if slow else read()
+        folded.size += len(entries[0].raw) + 100 * len(origin.names)
+        return origin
+
+    async def _fold(self, run: str, upto: int, folded: _Folded, origin: Origin) -> None:
+        memories = folded.memories
+        while (after := max(memories.seq, 1)) < upto:
+            entries = await self._runs.entries(run, after, min(after + _PAGE, upto))
+            if not entries:
+                raise UnknownRunError(run)
+            for entry in entries:
+                if any(map(entry.is_a, MEMORABLE)):
+                    memories.apply(entry.event(), origin)
+                    folded.size += len(entry.raw)
+                memories.seq = entry.seq
+                if len(entry.raw) > _READ_IN_THREAD:
+                    await asyncio.sleep(0)
+        memories.seq = max(memories.seq, 1)
+
+    def _trim(self) -> None:
+        size = sum(folded.size for folded in self._folded.values())
+        while (count := len(self._folded)) > _MOST_RUNS or (
+            count > _ALWAYS_KEPT and size > _MOST_BYTES
+        ):
+            size -= self._folded.popitem(last=False)[1].size
