@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from folkmoot.bus.runs import RunInfo
     from folkmoot.client import AsyncClient, Result
     from folkmoot.domain.events import Event
+    from folkmoot.plugins import StepContext, phase, step, tool
 
 __version__ = VERSION
 __all__ = [
@@ -24,7 +25,11 @@ __all__ = [
     "InputError",
     "Result",
     "RunInfo",
+    "StepContext",
     "UnavailableError",
+    "phase",
+    "step",
+    "tool",
 ]
 
 # Imported on first use, so that `folkmoot --help` need not load Redis or pydantic.
@@ -34,6 +39,7 @@ _HOMES = {
     "Event": "domain.events",
     "Result": "client",
     "RunInfo": "bus.runs",
+    **dict.fromkeys(("StepContext", "phase", "step", "tool"), "plugins"),
 }
 
 

@@ -48,8 +48,17 @@ class Keys:
     def children(self, run: str) -> str:
         return f"{self.prefix}children:{run}"
 
+    def flights(self, run: str) -> str:
+        """A hash of the requests in a run's tree that have a call in flight."""
+        return f"{self.prefix}flights:{run}"
+
+    def posted(self, token: str) -> str:
+        """Marks outside input as taken for a few minutes, in case its sender tries again."""
+        return f"{self.prefix}posted:{token}"
+
     def of_run(self, run: str) -> tuple[str, ...]:
-        return self.log(run), self.meta(run), self.journal(run), self.held(run), self.children(run)
+        kinds = self.log, self.meta, self.journal, self.held, self.children, self.flights
+        return tuple(key(run) for key in kinds)
 
     def pool(self, name: str) -> str:
         """A hash with the budget and spending that several runs share."""
@@ -122,6 +131,8 @@ class Keys:
             "journal": self.journal(""),
             "held": self.held(""),
             "children": self.children(""),
+            "flights": self.flights(""),
+            "posted": self.posted(""),
             "pool": self.pool(""),
             "runs": self.runs,
             "ended": self.ended,

@@ -31,6 +31,7 @@ def run(
     max_tokens: opt.MaxTokens = None,
     max_calls: opt.MaxCalls = None,
     max_cost: opt.MaxCost = None,
+    _plugins: opt.PluginOption = None,
     as_json: opt.JsonOption = False,
     verbose: opt.VerboseOption = False,
 ) -> None:
@@ -38,6 +39,7 @@ def run(
     import secrets
 
     from folkmoot.loading import load
+    from folkmoot.plugins import check_plugins, load_plugins
     from folkmoot_services.cli.follow import follow
     from folkmoot_services.cli.session import with_system
 
@@ -51,6 +53,9 @@ def run(
                 "--detach needs services that outlive this command. "
                 "Start `folkmoot up` first, or set FOLKMOOT_REDIS_URL."
             )
+        if system.embedded:
+            load_plugins(system.settings.plugins)
+            check_plugins(loaded.scenario)
         runs = await system.publish(loaded.document, range(first, first + repeat))
         if detach:
             print("\n".join(runs))
@@ -65,6 +70,7 @@ def resume(
     max_tokens: opt.MaxTokens = None,
     max_calls: opt.MaxCalls = None,
     max_cost: opt.MaxCost = None,
+    _plugins: opt.PluginOption = None,
     as_json: opt.JsonOption = False,
     verbose: opt.VerboseOption = False,
 ) -> None:
