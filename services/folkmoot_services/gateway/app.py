@@ -1,0 +1,56 @@
+"""Puts the gateway together: the routes, the console, and the guard before them."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from folkmoot.domain.base import Json
+from folkmoot.system import System
+from folkmoot.version import VERSION
+from folkmoot_services.gateway.feed import Feed
+from folkmoot_services.gateway.guard import Guard
+from folkmoot_services.gateway.problems import Problem, explain_failures
+from folkmoot_services.gateway.routes import completions, events, runs
+from folkmoot_services.gateway.routes import system as operations
+
+_CONSOLE = Path(__file__).parent / "console"
+
+
+class _Api(FastAPI):
+    def openapi(self) -> Json:
+        """Add the token, which the guard checks and so no route declares."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}, {}]}
+
+
+def build_app(system: System, feed: Feed) -> ASGIApp:
+    app = _Api(
+        title="Folkmoot",
+        summary="Start, follow and steer conversations, panels and societies.",
+        version=VERSION,
+        openapi_url="/api/openapi.json",
+        # FastAPI's own pages load their scripts from a CDN. The console lists the routes.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"default": {"model": Problem, "description": "What is wrong, and the fix."}},
+    )
+    app.state.system, app.state.feed = system, feed
+    explain_failures(app)
+    for module in (runs, events, operations, completions):
+        app.include_router(module.router)
+
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    # Some systems map .js to text/plain, and a browser then refuses the modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    token = system.settings.token
+    return Guard(app, token.get_secret_value() if token else None)

@@ -1,0 +1,110 @@
+"""Turns a chat request into a scenario, and that run's events into an answer."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.answers import MAX_TEXT, plain
+from folkmoot.domain.base import Json
+from folkmoot.errors import FolkmootError, InputError
+from folkmoot.loading import Loaded, load_text
+
+MODELS = ("panel", "council")
+MAX_EARLIER = 3000
+
+_NO_WAIT = 0.001
+"""The asker cannot speak again within one completion, so the council does not wait for that."""
+
+
+class NoAnswerError(FolkmootError):
+    """The run paused, failed or was cancelled."""
+
+
+class Part(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str | list[Part] | None = None
+
+    def text(self) -> str:
+        parts = self.content if isinstance(self.content, list) else ()
+        whole = self.content if isinstance(self.content, str) else "\n".join(p.text for p in parts)
+        return plain(whole).strip()
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text"]
+
+
+class ChatRequest(BaseModel):
+    """OpenAI's request. Keys that are not listed are ignored."""
+
+    model: str
+    messages: list[ChatMessage] = Field(min_length=1)
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+    seed: int | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    n: Literal[1] | None = None
+    response_format: ResponseFormat | None = None
+
+
+def scenario_for(request: ChatRequest) -> Loaded:
+    *before, last = request.messages
+    question = last.text()
+    if last.role != "user" or not 0 < len(question) <= MAX_TEXT:
+        raise InputError(
+            f"The last message must be the user's question, of 1 to {MAX_TEXT:,} characters."
+        )
+    base = load_text(request.model).scenario
+    overrides: Json = {"data": base.data | {"question": question}}
+    if earlier := "\n".join(f"{m.role[:20]}: {text}" for m in before if (text := m.text())):
+        # As data, the chat is inserted and never read as a template.
+        overrides["data"]["earlier"] = plain(earlier[-MAX_EARLIER:])
+        overrides["setting"] = f"Earlier in this chat:\n{{{{ data.earlier }}}}\n\n{base.setting}"
+    if request.temperature is not None:
+        overrides["sampling.temperature"] = request.temperature
+    for agent in base.sample():
+        if agent.driver == "human":
+            overrides[f"agents.{agent.id}.deadline"] = _NO_WAIT
+    return load_text(request.model, overrides=overrides)
+
+
+class Answer:
+    """A council's answer is what its members say; a panel's is its synthesis."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._names = {a.id: a.name for a in loaded.scenario.sample() if a.driver != "human"}
+        self._begun = False
+        self.usage: Json | None = None
+        """Set once the answer is whole."""
+
+    def take(self, event: ev.Event) -> Iterator[str]:
+        """Yield the text that the event adds, or raise NoAnswerError."""
+        match event:
+            case ev.TurnSpoken() if event.agent in self._names:
+                yield "\n\n" * self._begun + f"**{self._names[event.agent]}:** {event.text}"
+                self._begun = True
+            case ev.RunPaused():
+                raise NoAnswerError(f"The run {event.run} paused ({event.reason}). {event.detail}")
+            case ev.RunEnded():
+                synthesis = event.outcome.get("answer")
+                if event.reason in ("failed", "cancelled") or not (synthesis or self._begun):
+                    cause = f"with no answer ({event.reason}). {event.detail}".strip()
+                    raise NoAnswerError(f"The run {event.run} ended {cause}")
+                if synthesis:
+                    yield synthesis
+                self.usage = {
+                    "prompt_tokens": event.usage["input_tokens"],
+                    "completion_tokens": event.usage["output_tokens"],
+                    "total_tokens": event.usage["tokens"],
+                }

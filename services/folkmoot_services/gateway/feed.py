@@ -1,0 +1,97 @@
+"""Follows logs for any number of listeners, on one blocking Redis connection."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
+from typing import Any
+
+from redis.exceptions import RedisError
+
+from folkmoot.bus.runs import Entry, RunInfo, Runs
+from folkmoot.errors import UnknownRunError
+
+KEEP_ALIVE = 10.0
+
+_PAGE = 200
+_BLOCK_MS = 100
+"""A listener that arrives during a read joins the next one, so this bounds its delay."""
+
+
+class Feed:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._waiting: dict[asyncio.Event, tuple[str, int]] = {}
+        self._watcher: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def follow(self, info: RunInfo, after: int) -> AsyncIterator[list[Entry]]:
+        """Yield events as they come, and an empty list after each quiet spell.
+
+        It stops when the run has ended or is removed, and when the gateway shuts down.
+        """
+        while not self._closed:
+            if entries := await self._runs.entries(info.run, after, after + _PAGE):
+                yield entries
+                if entries[-1].is_a("run.ended"):
+                    return
+                after = entries[-1].seq
+                if len(entries) == _PAGE:
+                    continue
+            while not await self._wait(info.run, after):
+                if await self._is_over(info, after):
+                    return
+                yield []
+
+    async def _is_over(self, info: RunInfo, after: int) -> bool:
+        try:
+            now = await self._runs.info(info.run)
+        except UnknownRunError:
+            return True
+        return now.trace_id != info.trace_id or (now.status == "ended" and now.seq <= after)
+
+    async def _wait(self, run: str, after: int) -> bool:
+        """Return whether there is reason to read again, or else time out."""
+        if self._closed:
+            return True
+        woken = asyncio.Event()
+        self._waiting[woken] = self._runs.keys.log(run), after
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), KEEP_ALIVE)
+        finally:
+            self._waiting.pop(woken, None)
+        return woken.is_set()
+
+    async def _watch(self) -> None:
+        while self._waiting:
+            try:
+                found = await self._read()
+            except RedisError:
+                # Listeners meet the outage themselves, at their next keep-alive.
+                await asyncio.sleep(0.5)
+                continue
+            newest = {
+                key.decode(): int(rows[-1][0].partition(b"-")[0]) for key, rows in found or ()
+            }
+            for woken, (key, after) in list(self._waiting.items()):
+                if newest.get(key, 0) > after:
+                    del self._waiting[woken]
+                    woken.set()
+
+    def _read(self) -> Awaitable[Any]:
+        cursors: dict[str, int] = {}
+        for key, after in self._waiting.values():
+            cursors[key] = min(after, cursors.get(key, after))
+        streams: Any = {key: f"{after}-0" for key, after in cursors.items()}
+        return self._runs.redis.xread(streams, count=1, block=_BLOCK_MS)
+
+    async def close(self) -> None:
+        self._closed = True
+        for woken in self._waiting:
+            woken.set()
+        self._waiting.clear()
+        if self._watcher:
+            self._watcher.cancel()
+            await asyncio.gather(self._watcher, return_exceptions=True)

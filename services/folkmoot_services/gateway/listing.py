@@ -1,0 +1,56 @@
+"""Pages through runs, newest first. A cursor marks a place, so new runs shift nothing."""
+
+import re
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import Any
+
+from folkmoot.bus.runs import RunInfo
+from folkmoot.errors import InputError
+from folkmoot.system import System
+
+MAX_SCANNED = 5000
+
+_BATCH = 250
+_CURSOR = re.compile(r"([0-9]{1,16})-(.+)")
+
+Mark = tuple[int, str]
+"""When a run started, and its id: runs that are published together share the time."""
+
+
+async def page_of_runs(
+    system: System, wanted: Callable[[RunInfo], bool], limit: int, cursor: str | None
+) -> tuple[list[RunInfo], str | None]:
+    """Return the runs, and the cursor of the next page if there may be one."""
+    found: list[RunInfo] = []
+    scanned, passed = 0, cursor
+    async for marks in _marks_before(system, _mark(cursor) if cursor else None):
+        infos = {info.run: info for info in await system.runs.infos([run for _, run in marks])}
+        for started, run in marks:
+            if len(found) == limit or scanned == MAX_SCANNED:
+                return found, passed
+            if run in infos and wanted(infos[run]):
+                found.append(infos[run])
+            scanned, passed = scanned + 1, f"{started}-{run}"
+    return found, None
+
+
+def _mark(cursor: str) -> Mark:
+    if not (match := _CURSOR.fullmatch(cursor)):
+        raise InputError("This is no cursor. Pass the `next` of the page before, unchanged.")
+    return int(match[1]), match[2]
+
+
+async def _marks_before(system: System, mark: Mark | None) -> AsyncIterator[list[Mark]]:
+    count = _BATCH
+    while True:
+        newest = mark[0] if mark else "+inf"
+        read = partial(system.redis.zrevrangebyscore, system.keys.runs, newest, "-inf", 0, count)
+        rows: Any = await system.scripts.surely(partial(read, withscores=True))
+        marks = [(int(score), run.decode()) for run, score in rows]
+        if older := [each for each in marks if mark is None or each < mark]:
+            yield older
+            mark = older[-1]
+        if len(rows) < count:
+            return
+        count = _BATCH if older else count * 2

@@ -1,0 +1,73 @@
+"""A run's log: in pages, and live."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
+
+from folkmoot.domain.base import Frozen
+from folkmoot.domain.events import Event
+from folkmoot.errors import UnavailableError
+from folkmoot_services.gateway.context import TheFeed, TheSystem
+
+router = APIRouter(prefix="/api/runs/{run}", tags=["Events"])
+
+KEEP_ALIVE = b": keep-alive\n\n"
+
+_MAX_SEQ = 10**15
+After = Annotated[int, Query(ge=0, le=_MAX_SEQ, description="Leave out events up to this `seq`.")]
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, content: AsyncIterator[bytes], status_code: int = 200) -> None:
+        # Without this header, nginx holds events back until its buffer is full.
+        super().__init__(content, status_code, {"X-Accel-Buffering": "no"})
+
+
+class EventPage(Frozen):
+    events: list[Event]
+    next: int | None
+    """The `after` of the next page. Null if the log has no more so far."""
+
+
+@router.get("/events", response_model=EventPage)
+async def events(
+    run: str, system: TheSystem, after: After = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 500
+) -> Response:
+    """Read a page of the log."""
+    info, upto = await system.runs.info(run), after + limit
+    stored = b",".join(entry.raw for entry in await system.runs.entries(run, after, upto))
+    following = b"%d" % upto if info.seq > upto else b"null"
+    page = b'{"events":[%b],"next":%b}' % (stored, following)
+    return Response(page, media_type="application/json")
+
+
+@router.get("/stream", response_class=EventStream, responses={204: {"description": "It is over."}})
+async def stream(
+    run: str,
+    system: TheSystem,
+    feed: TheFeed,
+    after: After = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, le=_MAX_SEQ)] = None,
+) -> Response:
+    """Follow the log as server-sent events, through pauses, until the run ends."""
+    info = await system.runs.info(run)
+    seen = after if last_event_id is None else last_event_id
+    if info.status == "ended" and seen >= info.seq:
+        # This status is what stops a browser's EventSource from reconnecting for ever.
+        return Response(status_code=204)
+
+    async def frames() -> AsyncIterator[bytes]:
+        yield b"retry: 1000\n\n"
+        with suppress(UnavailableError):
+            async for entries in feed.follow(info, seen):
+                yield (
+                    b"".join(b"id: %d\ndata: %b\n\n" % (e.seq, e.raw) for e in entries)
+                    or KEEP_ALIVE
+                )
+
+    return EventStream(frames())

@@ -1,0 +1,145 @@
+"""Starting, finding and steering runs."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from folkmoot import outside
+from folkmoot.bus.runs import RunInfo
+from folkmoot.domain.base import Json
+from folkmoot.domain.scenario import Budget
+from folkmoot.system import System
+from folkmoot_services.gateway.context import TheSystem
+from folkmoot_services.gateway.listing import page_of_runs
+from folkmoot_services.gateway.shapes import Shape
+from folkmoot_services.gateway.submissions import BODY, read_submission, start
+
+router = APIRouter(prefix="/api/runs", tags=["Runs"])
+
+
+class Run(RunInfo):
+    """Where a run stands."""
+
+    trace_url: str | None = None
+    """The run's trace in the operator's viewer."""
+
+
+class RunPage(Shape):
+    runs: list[Run]
+    next: str | None
+    """The cursor of the next page. Null after the last."""
+
+
+class NewBudget(Budget, Shape):
+    """What the run may have spent in all before it pauses again."""
+
+
+class Speech(Shape):
+    agent: str
+    """The id or name of an agent with `driver: human`."""
+    text: str = ""
+    move: str | None = None
+    """Needed when several moves are legal."""
+    fields: Json = Field(default_factory=dict)
+
+
+class News(Shape):
+    text: str
+    source: str = ""
+    """Who or what it comes from."""
+
+
+def _shown(system: System, info: RunInfo) -> Run:
+    return Run(**dict(info))
+
+
+@router.post("", status_code=201, openapi_extra=BODY)
+async def submit(
+    request: Request,
+    response: Response,
+    system: TheSystem,
+    seed: int | None = None,
+    run: str | None = None,
+) -> Run:
+    """Start a run. If one has this id already, the answer is 200 and nothing starts."""
+    body = await request.body()
+    asked, loaded = await asyncio.to_thread(read_submission, body, {"seed": seed, "run": run})
+    if asked.run and (known := await system.runs.infos([asked.run])):
+        response.status_code = 200
+        return _shown(system, known[0])
+    run = await start(system, loaded.document, asked.seed, asked.run)
+    response.headers["Location"] = f"/api/runs/{run}"
+    return await inspect(run, system)
+
+
+@router.get("")
+async def list_runs(
+    system: TheSystem,
+    status: Literal["running", "waiting", "paused", "ended"] | None = None,
+    kind: Literal["conversation", "panel", "society"] | None = None,
+    search: Annotated[str, Query(description="A part of the name or the id.")] = "",
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    cursor: str | None = None,
+) -> RunPage:
+    """List runs, newest first."""
+    part = search.strip().casefold()
+
+    def wanted(info: RunInfo) -> bool:
+        named = part in info.name.casefold() or part in info.run.casefold()
+        return named and status in (None, info.status) and kind in (None, info.kind)
+
+    infos, following = await page_of_runs(system, wanted, limit, cursor)
+    return RunPage(runs=[_shown(system, info) for info in infos], next=following)
+
+
+@router.get("/{run}")
+async def inspect(run: str, system: TheSystem) -> Run:
+    """Tell where a run stands, and what it has spent."""
+    return _shown(system, await system.runs.info(run))
+
+
+@router.delete("/{run}", status_code=204)
+async def delete(run: str, system: TheSystem) -> None:
+    """Delete a run, with its children."""
+    await system.control.remove(run)
+
+
+@router.post("/{run}/pause")
+async def pause(run: str, system: TheSystem) -> Run:
+    """Start no more model calls. Replies in flight are kept."""
+    await system.control.top_level(run)
+    await system.control.pause(run)
+    return await inspect(run, system)
+
+
+@router.post("/{run}/resume")
+async def resume(run: str, system: TheSystem, budget: NewBudget | None = None) -> Run:
+    """Carry on, with a new budget if the body gives one."""
+    await system.resume(run, budget)
+    return await inspect(run, system)
+
+
+@router.post("/{run}/cancel")
+async def cancel(run: str, system: TheSystem) -> Run:
+    """End a run for good."""
+    await system.control.top_level(run)
+    await system.control.end(run, "cancelled")
+    return await inspect(run, system)
+
+
+@router.post("/{run}/say", status_code=202)
+async def say(run: str, speech: Speech, system: TheSystem) -> Run:
+    """Speak or vote for a human agent. The events after `seq` show whether it was accepted."""
+    before = await inspect(run, system)
+    await outside.say(system.control, run, speech.agent, speech.text, speech.move, speech.fields)
+    return before
+
+
+@router.post("/{run}/inject", status_code=202)
+async def inject(run: str, news: News, system: TheSystem) -> Run:
+    """Add a remark to a conversation, or news to a society."""
+    before = await inspect(run, system)
+    await outside.inject(system.control, run, news.text, news.source)
+    return before

@@ -1,0 +1,82 @@
+"""Serves the HTTP API and the console until told to stop."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+
+from folkmoot.errors import UnavailableError
+from folkmoot.settings import Settings
+from folkmoot.system import System
+from folkmoot_services.gateway.app import build_app
+from folkmoot_services.gateway.exposure import check_exposure
+from folkmoot_services.gateway.feed import Feed
+
+__all__ = ["check_exposure", "listening", "serve"]
+
+_GRACE = 10
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals to the command, which drains other services too."""
+        yield
+
+
+async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    async with listening(settings) as url:
+        log.info("The console is at %s", url)
+        await stop.wait()
+
+
+@asynccontextmanager
+async def listening(settings: Settings) -> AsyncIterator[str]:
+    """Run the gateway, and yield its address."""
+    check_exposure(settings)
+    with _bind(settings.host, settings.port) as listener:
+        async with System(settings) as system:
+            feed = Feed(system.runs)
+            config = uvicorn.Config(
+                build_app(system, feed),
+                log_config=None,
+                log_level=logging.WARNING,
+                access_log=False,
+                lifespan="off",
+                ws="none",
+                server_header=False,
+                timeout_graceful_shutdown=_GRACE,
+            )
+            server = _Server(config)
+            url = _url(*listener.getsockname()[:2])
+            serving = asyncio.create_task(server.serve([listener]))
+            try:
+                yield url
+            finally:
+                server.should_exit = True
+                await feed.close()
+                await serving
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise UnavailableError(
+            f"The gateway cannot listen on {host} port {port}: "
+            f"{str(error.strerror).partition(' (')[0]}. Set another FOLKMOOT_PORT or FOLKMOOT_HOST."
+        ) from None
+    # Connections inherit this. asyncio sets it only on sockets that it made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,72 @@
+"""Reads a scenario from a request, and starts it. No file of the server's is ever opened for it."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from folkmoot.domain.base import Frozen, Json
+from folkmoot.domain.kinds import validate
+from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.errors import InputError, ScenarioError, UnavailableError
+from folkmoot.files.document import parse_document
+from folkmoot.loading import Loaded, load_text
+from folkmoot.system import System
+
+_STORE_SECONDS = 60
+
+
+class Submission(Frozen):
+    scenario: str | Json
+    """A built-in's name, YAML or JSON text, or the scenario itself. It may name no file."""
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    run: str | None = None
+    """The run's id. The same id twice starts one run."""
+    overrides: Json = Field(default_factory=dict)
+    """Values by dotted path, such as `data.question`."""
+
+
+BODY: Json = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {"schema": Submission.model_json_schema()},
+            "application/yaml": {"schema": {"type": "string", "description": "The scenario."}},
+        },
+    }
+}
+
+
+def read_submission(body: bytes, query: Mapping[str, Any]) -> tuple[Submission, Loaded]:
+    """The body's content decides how it is read, since `curl -d` labels everything a form."""
+    try:
+        text = body.decode("utf-16" if body[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("The body is not UTF-8 text. Send it as UTF-8.") from None
+    given = parse_document(text, "body") if text.lstrip().startswith("{") else None
+    if not isinstance(given, dict) or not (given.keys() & {"scenario", "overrides"} or not given):
+        given = {"scenario": text}
+    asked = validate(Submission, {k: v for k, v in query.items() if v is not None} | given)
+    if isinstance(asked.scenario, str):
+        if not asked.scenario.strip():
+            raise InputError("The scenario is empty. Send its text, or a built-in's name.")
+        return asked, load_text(asked.scenario, overrides=asked.overrides)
+    try:
+        written = json.dumps(asked.scenario, ensure_ascii=False)
+        return asked, load_text(written, overrides=asked.overrides)
+    except ScenarioError as error:
+        # The sender never saw the text that the line number refers to.
+        raise ScenarioError(error.problem, error.place) from None
+
+
+async def start(system: System, document: Json, seed: int | None, run: str | None = None) -> str:
+    try:
+        async with asyncio.timeout(_STORE_SECONDS):
+            return (await system.publish(document, [seed], () if run is None else [run]))[0]
+    except TimeoutError:
+        raise UnavailableError(
+            "The scenario is queued, but no dialogue service has taken it yet. "
+            "See GET /api/status, and look for the run before you send it again."
+        ) from None

@@ -1,0 +1,68 @@
+"""Runs the gateway inside a test, and reads its event streams."""
+
+import json
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from folkmoot.settings import load_settings
+from folkmoot_services.gateway.service import listening
+from tests.support.system import eventually
+
+TALK = {
+    "name": "talk",
+    "agents": [{"id": "ada", "name": "Ada"}, {"id": "bo", "name": "Bo"}],
+    "limits": {"turns": 3},
+}
+WAITING = {
+    "name": "waiting",
+    "agents": [{"id": "me", "driver": "human"}],
+    "protocol": {
+        "start": "open",
+        "states": {
+            "open": {"note": {"to": "open", "max": 50}, "leave": {"to": "gone"}},
+            "gone": {},
+        },
+    },
+}
+
+
+@asynccontextmanager
+async def gateway(options, **changes):
+    """Yield an HTTP client of a gateway on a free port."""
+    limits = httpx2.Limits(max_connections=None)
+    async with (
+        listening(load_settings(**{"port": 0} | options | changes)) as url,
+        httpx2.AsyncClient(base_url=url, timeout=60, trust_env=False, limits=limits) as http,
+    ):
+        yield http
+
+
+async def submit(http, scenario, **more):
+    reply = await http.post("/api/runs", json={"scenario": scenario, **more})
+    assert reply.status_code == 201, reply.text
+    return reply.json()["run"]
+
+
+async def until(http, run, status):
+    async def reached():
+        info = (await http.get(f"/api/runs/{run}")).json()
+        return info["status"] == status and info
+
+    return await eventually(reached)
+
+
+async def log_of(http, run):
+    return (await http.get(f"/api/runs/{run}/events", params={"limit": 1000})).json()["events"]
+
+
+async def events_in(response):
+    """Yield the events of a stream, checking that each frame's id is its event's number."""
+    frame_id = None
+    async for line in response.aiter_lines():
+        if line.startswith("id: "):
+            frame_id = int(line[4:])
+        elif line.startswith("data: "):
+            event = json.loads(line[6:])
+            assert event["seq"] == frame_id
+            yield event
