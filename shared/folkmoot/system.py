@@ -5,10 +5,10 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from folkmoot.bus.connection import address, connect
 from folkmoot.bus.control import Control
@@ -31,6 +31,8 @@ SERVICES = (*OWNERS, *WORKERS)
 _ORPHANED = "The command that was running it stopped."
 _GRACE = 20
 _SERVICE_WAIT = 3
+_PUBLISHED_BYTES = 4_000_000
+_PUBLISHED_RUNS = 1000
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ class System:
         self._stack = AsyncExitStack()
         self._node: Node | None = None
         self._starting = asyncio.Lock()
-        self._missed: set[str] = set()
+        self._troubles: set[str] = set()
 
     async def __aenter__(self) -> Self:
         settings = self.settings
@@ -75,7 +77,7 @@ class System:
             stack.push_async_callback(self.scripts.aclose)
             self.control = Control(self.scripts)
             self.runs = self.control.runs
-            await self.scripts.surely(self.redis.ping)
+            await self.scripts.check()
             self.scripts.patience = 30
             await self._pause_orphans()
             self._stack = stack.pop_all()
@@ -119,7 +121,7 @@ class System:
         claim = self._claim(self.keys.scope)
         claim.take()
         self._stack.callback(claim.forget)
-        await self.redis.sadd(self.keys.scopes, self.keys.scope)
+        await self.scripts.surely(lambda: self.redis.sadd(self.keys.scopes, self.keys.scope))
         self._node = node = Node(self.settings, self.url, self.keys.scope)
         self._stack.push_async_callback(self._unembed, node)
         node.mount(SERVICES)
@@ -156,32 +158,58 @@ class System:
                 raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
         await self.ensure_served()
         text = json.dumps(document, ensure_ascii=False)
-
-        async def send() -> None:
-            pipeline = self.redis.pipeline(transaction=False)
-            for run, seed in zip(runs, seeds, strict=True):
-                given = {"run": run, "seed": "" if seed is None else str(seed), "pool": pool}
-                pipeline.xadd(self.keys.scenarios, {"scenario": text, **given})
-            await pipeline.execute()
-
-        await self.scripts.surely(send)
-        await self._until_stored(runs)
+        entries = [
+            {"scenario": text, "run": run, "seed": "" if seed is None else str(seed), "pool": pool}
+            for run, seed in zip(runs, seeds, strict=True)
+        ]
+        # Each entry has the whole scenario, so only so many wait in Redis at a time.
+        size = max(1, min(_PUBLISHED_RUNS, _PUBLISHED_BYTES // len(text)))
+        for start in range(0, len(entries), size):
+            await self._store(entries[start : start + size])
         return runs
 
-    async def _until_stored(self, runs: list[str]) -> None:
+    async def _store(self, entries: Sequence[Any]) -> None:
+        """Publish until each run exists. A Redis that restarts may have lost some entries."""
+
+        def send() -> Awaitable[list[Any]]:
+            pipeline = self.redis.pipeline(transaction=False)
+            for entry in entries:
+                pipeline.xadd(self.keys.scenarios, entry)
+            return pipeline.execute()
+
+        while True:
+            sent_at = time.monotonic()
+            last = (await self.scripts.surely(send))[-1]
+            if await self._until_stored({entry["run"] for entry in entries}, last):
+                return
+            if self.scripts.last_outage < sent_at:
+                raise UnavailableError(
+                    "The scenario was taken, but its run is not there. Either it was removed at "
+                    "once, or `folkmoot status` shows a dead letter with the cause."
+                )
+
+    async def _until_stored(self, runs: set[str], last: bytes) -> bool:
+        """Return False if some of `runs` are missing and no entry up to `last` is left."""
+        stored = partial(self.redis.exists, *map(self.keys.meta, runs))
+        queued = partial(self.redis.xrange, self.keys.scenarios, "-", last, 1)
         delay, quiet = 0.002, time.monotonic()
-        for key in map(self.keys.meta, reversed(runs)):
-            while not await self.scripts.surely(partial(self.redis.exists, key)):
-                await asyncio.sleep(delay := min(delay * 1.5, 0.2))
-                if time.monotonic() - quiet > 1:
-                    quiet = time.monotonic()
-                    await self._look_around()
+        while await self.scripts.surely(stored) < len(runs):
+            await asyncio.sleep(delay := min(delay * 1.5, 0.1))
+            if time.monotonic() - quiet > 1:
+                quiet = time.monotonic()
+                await self._look_around()
+                if not await self.scripts.surely(queued):
+                    return bool(await self.scripts.surely(stored) == len(runs))
+        return True
 
     async def resume(self, run: str, budget: Budget | None = None) -> None:
         """Carry a paused run on in this system. One that is live elsewhere is left there."""
         meta = await self.control.top_level(run)
         if meta["status"] == "ended":
             return
+        if meta["status"] == "running" and meta["scope"] not in ("", self.keys.scope):
+            await self._pause_orphans()
+            meta = await self.control.top_level(run)
         if self.embedded and meta["scope"] == "" and not self._claim(SERVING).held:
             await self.control.pause(run, _ORPHANED)
         elif meta["status"] == "running":
@@ -199,7 +227,14 @@ class System:
     async def _look_around(self) -> None:
         await self._pause_orphans()
         if not self.embedded:
-            missing = {"dialogue", "agent"} - await self._listening()
-            for service in sorted(missing - self._missed):
-                log.warning("No %s service is listening, so runs wait for one.", service)
-            self._missed = missing
+            troubles = {
+                f"No {service} service is listening, so runs wait for one."
+                for service in {"dialogue", "agent"} - await self._listening()
+            }
+            try:
+                await self.scripts.call("has_room")
+            except UnavailableError as error:
+                troubles.add(str(error))
+            for trouble in sorted(troubles - self._troubles):
+                log.warning("%s", trouble)
+            self._troubles = troubles

@@ -1,10 +1,13 @@
 """Opens Redis connections, and says in plain words why one failed."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -18,30 +21,64 @@ OUTAGES = (
 )
 """Failures of Redis itself, which are waited out and count against no message."""
 
-OPTIONS: dict[str, Any] = {
-    "protocol": 2,
-    "max_connections": 2000,
-    "socket_timeout": None,
-    "socket_connect_timeout": 5,
+SILENCE = 15.0
+"""Seconds without an answer, after which a connection counts as dead."""
+
+_COMMON: dict[str, Any] = {"protocol": 2, "max_connections": 2000, "socket_connect_timeout": 5}
+
+OPTIONS: dict[str, Any] = _COMMON | {
+    "socket_timeout": SILENCE,
+    "retry_on_error": [exceptions.ReadOnlyError],
 }
+"""For the broker that reads the queues."""
 
 
 def connect(url: str) -> Redis:
+    """There is no socket timeout, which costs a task a command. `Scripts.surely` has the limit."""
     try:
+        parts = urlsplit(url)
+        if parts.scheme != "unix" and "@" in parts.path + parts.fragment:
+            raise ValueError
         pool = BlockingConnectionPool.from_url(
-            url, timeout=None, retry=Retry(NoBackoff(), 1), **OPTIONS
+            url, timeout=None, socket_timeout=None, retry=Retry(NoBackoff(), 1), **_COMMON
         )
-    except ValueError:
+        pool.connection_class(**pool.connection_kwargs)
+    except (ValueError, TypeError, exceptions.RedisError):
         raise InputError(
-            "FOLKMOOT_REDIS_URL is not a Redis URL. Write it like redis://host:6379/0, "
-            "or rediss://:password@host:6380/0 for TLS."
+            "FOLKMOOT_REDIS_URL is not a Redis URL. Write it like redis://host:6379/0, or "
+            "rediss://:password@host:6380/0 for TLS, with the password percent-encoded."
         ) from None
     return Redis.from_pool(pool)
 
 
+def on_reconnect(redis: Redis, notice: Callable[[], None]) -> None:
+    """The pool mends broken connections in silence, which would hide a quick restart."""
+    seen: WeakSet[AbstractConnection] = WeakSet()
+
+    async def connected(connection: AbstractConnection) -> None:
+        await connection.on_connect()
+        if connection in seen:
+            notice()
+        seen.add(connection)
+
+    redis.connection_pool.connection_kwargs["redis_connect_func"] = connected
+
+
+def is_full(error: BaseException) -> bool:
+    return isinstance(error, exceptions.OutOfMemoryError) or "'maxmemory'" in str(error)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether the credentials or the certificate are at fault, which no waiting mends."""
+    refused = isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError)
+    return refused or "CERTIFICATE_VERIFY_FAILED" in str(error)
+
+
 def is_outage(error: BaseException) -> bool:
-    signs = ("OOM ", "MISCONF", "BUSY Redis", "maxmemory")
-    return isinstance(error, OUTAGES) or any(sign in str(error) for sign in signs)
+    if not isinstance(error, exceptions.RedisError):
+        return False
+    signs = ("MISCONF", "BUSY Redis", "READONLY", "NOREPLICAS", "MASTERDOWN")
+    return isinstance(error, OUTAGES) or is_full(error) or any(sign in str(error) for sign in signs)
 
 
 def address(url: str) -> str:
@@ -57,7 +94,12 @@ def explain(error: BaseException, url: str) -> UnavailableError:
             f"Redis at {where} refused the password. Correct it in FOLKMOOT_REDIS_URL, "
             "as in redis://:password@host:6379."
         )
-    if isinstance(error, exceptions.OutOfMemoryError) or "maxmemory" in str(error):
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return UnavailableError(
+            f"Redis at {where} has a certificate that cannot be verified. Check the host name, "
+            "or add ?ssl_ca_certs=FILE to FOLKMOOT_REDIS_URL to name its authority."
+        )
+    if is_full(error):
         return UnavailableError(
             f"Redis at {where} is full, so runs wait. Remove old ones with `folkmoot rm`, "
             "set FOLKMOOT_RETENTION, or raise its maxmemory."

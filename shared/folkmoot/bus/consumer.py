@@ -11,10 +11,12 @@ from faststream import AckPolicy
 from faststream.message import StreamMessage
 from faststream.redis import RedisBroker, StreamSub
 
+from folkmoot.bus.connection import is_outage
 from folkmoot.bus.control import Control
 from folkmoot.bus.keys import GROUP
+from folkmoot.bus.scripts import ScriptError
 from folkmoot.bus.wire import Delivery, JunkError
-from folkmoot.errors import UnknownRunError
+from folkmoot.errors import InputError
 
 Handler = Callable[[list[Delivery]], Awaitable[None]]
 """Deals with deliveries, acknowledging each in the same script as its effects."""
@@ -132,7 +134,7 @@ class Consumer:
         try:
             if any(delivery.strikes >= MAX_STRIKES for delivery in deliveries):
                 raise JunkError("Every process that took this entry died.")
-            await self._handler(deliveries)
+            await self._despite_outages(deliveries)
             self.handled += len(deliveries)
         except Exception as error:
             if len(deliveries) == 1:
@@ -140,6 +142,16 @@ class Consumer:
             else:
                 for delivery in deliveries:
                     await self._handle([delivery])
+
+    async def _despite_outages(self, deliveries: list[Delivery]) -> None:
+        """Handlers also use Redis directly, and its failure is not the entry's fault."""
+        while True:
+            try:
+                return await self._handler(deliveries)
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+            await asyncio.sleep(0.25)
 
     async def _fail(self, delivery: Delivery, error: Exception) -> None:
         self.failed += 1
@@ -162,7 +174,7 @@ class Consumer:
         """Fail the entry's run first, so that a crash in between leaves no run stuck."""
         self.buried += 1
         run = delivery.run if b"message" in delivery.fields else ""
-        with suppress(UnknownRunError):
+        with suppress(InputError):
             await self._control.end(run, "failed", f"A message could not be handled. {cause}")
         dead = self._control.keys.dead
         await self._scripts.call("bury", input=delivery.input, dead=dead, run=run, error=cause)
@@ -170,14 +182,19 @@ class Consumer:
     async def tend(self) -> None:
         """Renew leases, take over lapsed ones, trim, and revive the reader if its group went."""
         reclaimed = sum(delivery.strikes > 0 for delivery in self._held.values())
-        claimed = await self._scripts.call(
-            "tend",
-            stream=self.stream,
-            consumer=self.name,
-            ids=list(self._held),
-            lease=int(self.lease * 1000),
-            room=0 if self._stopping else self.slots - reclaimed,
-        )
+        try:
+            claimed = await self._scripts.call(
+                "tend",
+                stream=self.stream,
+                consumer=self.name,
+                ids=list(self._held),
+                lease=int(self.lease * 1000),
+                room=0 if self._stopping else self.slots - reclaimed,
+            )
+        except ScriptError:
+            # On a key that is not a stream, FastStream would read again and again without a pause.
+            await self._reader.stop()
+            raise
         self.tended_at = time.monotonic()
         self.reclaimed += len(claimed)
         self._take(

@@ -1,5 +1,6 @@
 """Wires a Machine to the bus: fold the log, decide, commit, and start over on a conflict."""
 
+import asyncio
 import json
 import time
 from collections import OrderedDict
@@ -13,7 +14,7 @@ from folkmoot.bus.node import Node
 from folkmoot.bus.wire import Delivery, dispatch, to_service
 from folkmoot.domain.events import Event, RunStarted
 from folkmoot.domain.machine import Machine
-from folkmoot.domain.messages import Message, Outside, Proceed, Reply, Start
+from folkmoot.domain.messages import Message, ModelRequest, Outside, Proceed, Reply, Start
 from folkmoot.errors import UnknownRunError
 from folkmoot.telemetry.stages import Stages
 
@@ -45,7 +46,7 @@ class _Loaded:
     def fold(self, events: list[Event]) -> None:
         for event in events:
             self.machine.fold([event])
-            self.stages.skip_to(self.machine, event.at)
+            self.stages.skip_to(self.machine, event)
 
 
 class Owner:
@@ -60,13 +61,18 @@ class Owner:
         self._node.consume(self._node.keys.queue(self._kind.service), self._on, _SLOTS, by_run=True)
 
     async def _on(self, deliveries: list[Delivery]) -> None:
-        inbox = []
+        inbox, starts = [], []
         for delivery in deliveries:
             message = delivery.message()
             if isinstance(message, Start):
-                await self._start_child(delivery, message)
+                starts.append((delivery, message))
             else:
                 inbox.append((delivery, await self._screen(message) if self._screen else message))
+        if starts:
+            starting = (self._start_child(*start) for start in starts)
+            for failure in await asyncio.gather(*starting, return_exceptions=True):
+                if failure:
+                    raise failure
         if inbox:
             await self._decide(inbox[0][1].run, inbox)
 
@@ -89,8 +95,8 @@ class Owner:
             loaded = None
         while inbox:
             if loaded is None:
-                loaded = await self._load(run)
-            elif time.monotonic() < self._shared_until:
+                loaded = await self._load(run, inbox)
+            if loaded and time.monotonic() < self._shared_until:
                 loaded.fold(await self._node.runs.events(run, loaded.machine.seq))
             if loaded is None or loaded.machine.ended:
                 await self._dismiss(loaded, inbox)
@@ -111,14 +117,14 @@ class Owner:
         machine = self._kind(run, started)
         return _Loaded(machine, Stages(self._node.tracer, machine), time.monotonic())
 
-    async def _load(self, run: str) -> _Loaded | None:
+    async def _load(self, run: str, inbox: Inbox) -> _Loaded | None:
         """Fold a run, unless it is gone or has nothing more to do."""
         try:
             meta = await self._node.runs.meta(run)
         except UnknownRunError:
             return None
-        over = meta["status"] == "ended" and "parent" not in meta
-        if over or meta["service"] != self._kind.service:
+        asked = "parent" in meta and any(isinstance(message, Proceed) for _, message in inbox)
+        if (meta["status"] == "ended" and not asked) or meta["service"] != self._kind.service:
             return None
         events = await self._node.runs.events(run)
         if not events or not isinstance(events[0], RunStarted):
@@ -145,8 +151,11 @@ class Owner:
             commit.events += zip(decision.events, causes, strict=False)
             commit.pause = commit.pause or decision.pause
             bulk = machine.within is not None or len(machine.waiting.keys) > _LIVE_REQUESTS
-            trace = loaded.stages.parent(machine)
-            commit.sends += [dispatch(keys, r, trace, bulk=bulk) for r in decision.requests]
+            trace = loaded.stages.parent(machine, decision.requests)
+            for request in decision.requests:
+                commit.sends.append(send := dispatch(keys, request, trace, bulk=bulk))
+                if isinstance(request, ModelRequest):
+                    send += ["born", commit.born]
             if isinstance(message, Proceed):
                 deadline = None
         if machine.ended:
@@ -158,10 +167,10 @@ class Owner:
         return commit
 
     def _keep(self, loaded: _Loaded, inbox: Inbox, commit: Commit) -> None:
-        if self._node.tracer.enabled:
-            events = [event for event, _ in commit.events]
-            loaded.stages.record(loaded.machine, [delivery for delivery, _ in inbox], events)
-        if not loaded.machine.ended:
+        events = [event for event, _ in commit.events]
+        loaded.stages.record(loaded.machine, [delivery for delivery, _ in inbox], events)
+        # A pause adds events that the machine has not seen.
+        if not loaded.machine.ended and not commit.pause:
             self._cache[commit.run] = loaded
             if len(self._cache) > _CACHED_RUNS:
                 self._cache.popitem(last=False)

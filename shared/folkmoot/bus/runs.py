@@ -3,6 +3,8 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -57,6 +59,8 @@ class Entry(NamedTuple):
 
 
 def _entries(run: str, rows: Any) -> list[Entry]:
+    if not all(b"event" in fields for _, fields in rows):
+        raise InputError(f"Another program wrote to the log of {run}. Remove that run.")
     return [
         Entry(run, int(id_.partition(b"-")[0]), fields[b"event"], fields.get(b"cause", b""))
         for id_, fields in rows
@@ -102,13 +106,14 @@ class Runs:
     async def infos(self, runs: Sequence[str]) -> list[RunInfo]:
         """Return the status of those of `runs` that exist."""
 
-        def fetch() -> Awaitable[list[Any]]:
+        def fetch(start: int) -> Awaitable[list[Any]]:
             pipeline = self.redis.pipeline(transaction=False)
-            for run in runs:
+            for run in runs[start : start + _PAGE]:
                 pipeline.hgetall(self.keys.meta(run))
             return pipeline.execute()
 
-        found = zip(runs, await self._surely(fetch), strict=True)
+        pages = [await self._surely(partial(fetch, start)) for start in range(0, len(runs), _PAGE)]
+        found = zip(runs, chain.from_iterable(pages), strict=True)
         return [_info(run, _decoded(raw)) for run, raw in found if raw]
 
     async def newest(self, limit: int | None = None, offset: int = 0) -> list[RunInfo]:
@@ -165,29 +170,44 @@ class Runs:
         cursors = dict(cursors)
         while cursors:
             if not (entries := await self._read(cursors)):
-                await self._drop_finished(cursors)
+                await self._drop_finished(cursors, through_pauses)
                 if on_quiet:
                     await on_quiet()
                 continue
             yield entries
+            paused = []
             for run, last in {entry.run: entry for entry in entries}.items():
                 cursors[run] = last.seq
-                stops = not through_pauses and last.is_a("run.paused")
-                if last.is_a("run.ended") or (stops and not await self._page(run, last.seq, None)):
+                if last.is_a("run.ended"):
                     del cursors[run]
+                elif not through_pauses and last.is_a("run.paused"):
+                    paused.append(run)
+            for info in await self.infos(paused) if paused else ():
+                if info.seq <= cursors[info.run]:
+                    del cursors[info.run]
             # Each read names every stream, so many runs are read less often and in bulk.
-            await asyncio.sleep(len(cursors) / 4000)
+            await asyncio.sleep(min(len(cursors) / 4000, 3))
 
     async def _read(self, cursors: dict[str, int]) -> list[Entry]:
-        streams: Any = {self.keys.log(run): f"{seq}-0" for run, seq in cursors.items()}
-        found: Any = await self._surely(lambda: self.redis.xread(streams, _PAGE, block=1000))
-        skip = len(self.keys.log(""))
-        return [entry for key, rows in found or () for entry in _entries(key[skip:].decode(), rows)]
+        """Wait up to a second for events. No one command names enough runs to hold Redis up."""
+        runs, skip = list(cursors), len(self.keys.log(""))
+        block = 1000 if len(runs) <= _PAGE else None
+        entries: list[Entry] = []
+        for start in range(0, len(runs), _PAGE):
+            part = runs[start : start + _PAGE]
+            streams: Any = {self.keys.log(run): f"{cursors[run]}-0" for run in part}
+            found: Any = await self._surely(partial(self.redis.xread, streams, _PAGE, block))
+            for key, rows in found or ():
+                entries += _entries(key[skip:].decode(), rows)
+        if not entries and not block:
+            await asyncio.sleep(1)
+        return entries
 
-    async def _drop_finished(self, cursors: dict[str, int]) -> None:
-        """Stop following a run that was removed, or that ended before its cursor."""
+    async def _drop_finished(self, cursors: dict[str, int], through_pauses: bool) -> None:
+        """Stop following a run that was removed, or that stopped before its cursor."""
+        stopped = ("ended",) if through_pauses else ("ended", "paused")
         found = {info.run: info for info in await self.infos(list(cursors))}
         for run, seq in list(cursors.items()):
             info = found.get(run)
-            if (info and info.status == "ended" and info.seq <= seq) or (not info and seq):
+            if (info and info.status in stopped and info.seq <= seq) or (not info and seq):
                 del cursors[run]

@@ -47,10 +47,13 @@ class Delivery:
         if kind is None or not self.run:
             raise JunkError("The entry lacks a known `type` or a valid `run`.")
         try:
-            return kind.model_validate_json(self.fields.get(b"message", b""))
+            message = kind.model_validate_json(self.fields.get(b"message", b""))
         except ValidationError as error:
             fault = error.errors(include_input=False)[0]
             raise JunkError(f"This is no {kind.__name__}: {fault['loc']} {fault['msg']}") from None
+        if message.run != self.run:
+            raise JunkError("The entry and its message name different runs.")
+        return message
 
     def _external_reply(self) -> ExternalReply:
         run, key, raw = self.run, self.text(b"key"), self.fields.get(b"reply", b"")

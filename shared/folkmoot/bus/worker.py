@@ -1,7 +1,9 @@
 """Wires a worker to the bus, with a journal so that no model call is paid for twice."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from folkmoot.bus.node import Node
@@ -72,6 +74,7 @@ class Worker:
         trace = delivery.text(b"traceparent")
         if isinstance(result, Request):
             send = dispatch(keys, result, trace, bulk=delivery.stream != keys.queue(self._service))
+            send += ["born", delivery.text(b"born")]
         else:
             send = to_service(keys, request.owner, result, trace)
         await calls.script("reply", send=send)
@@ -94,6 +97,8 @@ class _JournalledCalls:
             op,
             run=self._request.run,
             root=self._request.root,
+            key=self._request.key,
+            born=self._delivery.text(b"born") or None,
             input=self._delivery.input,
             consumer=self._node.id,
             record=record,
@@ -105,12 +110,21 @@ class _JournalledCalls:
             raise _Again
         return result
 
-    async def _admit(self) -> None:
-        await self.script("admit")
+    async def _known(self, step: str | None) -> Json | None:
+        """Return the step's journal entry, or else None once a call may start.
 
-    async def _known(self, step: str) -> Json | None:
-        result = await self.script("admit", field=f"{self._request.key}/{step}")
+        It waits while a copy of this request has a call in flight, or while others may use up
+        the budget of calls.
+        """
+        field = None if step is None else f"{self._request.key}/{step}"
+        lease, delay = int(self._node.settings.lease_seconds * 1000), 0.02
+        while (result := await self.script("admit", field=field, lease=lease))[0] == b"wait":
+            await asyncio.sleep(delay := min(delay * 1.5, 0.5))
         return dict(json.loads(result[1])) if result[0] == b"known" else None
+
+    async def _recheck(self, step: str | None = None) -> None:
+        if await self._known(step) is not None:
+            raise _Again
 
     def _write(self, step: str, entry: Json) -> None:
         self._unwritten = {"field": f"{self._request.key}/{step}", "value": _compact(entry)}
@@ -123,7 +137,8 @@ class _JournalledCalls:
         request, model = self._request, self.model
         with self._span.child(f"chat {model.name}") as span:
             try:
-                reply = await self._node.models.complete(request.model, prompt, self._admit)
+                recheck = partial(self._recheck, step)
+                reply = await self._node.models.complete(request.model, prompt, recheck)
             except ContextOverflowError:
                 self._write(step, entry_of(request, prompt, None, model))
                 raise
@@ -139,14 +154,16 @@ class _JournalledCalls:
         if (known := await self._known(step)) is None:
             with self._span.child(step):
                 known = {"result": await produce()}
+            if self._unwritten:
+                await self.script("record")
             self._write(step, known)
         return json.loads(json.dumps(known["result"]))
 
     async def embed(self, texts: list[str]) -> Embedded:
-        await self._admit()
+        await self._recheck()
         model = self._node.settings.embedding_model
         with self._span.child(f"embeddings {model}"):
-            embedded = await self._node.models.embed(texts, self._admit)
+            embedded = await self._node.models.embed(texts, self._recheck)
         usage = {"input_tokens": embedded.tokens, "cost": embedded.cost, "model": model}
         self._unwritten = {"paid": _paid(usage, calls=0)}
         await self.script("record")

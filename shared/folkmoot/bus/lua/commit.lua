@@ -35,7 +35,11 @@ local function refusal(op, meta, root)
   if redis.call('XLEN', K.log .. op.run) ~= op.seq then
     error(K.log .. op.run .. ' was written to by another program. Remove that run.', 0)
   end
-  for _, send in ipairs(op.sends) do require_stream(send[1]) end
+  local checked
+  for _, send in ipairs(op.sends) do
+    if send[1] ~= checked then require_stream(send[1]) end
+    checked = send[1]
+  end
 end
 
 local function create(op, key)
@@ -49,14 +53,51 @@ local function create(op, key)
   end
 end
 
-local function finish(op, key, scope)
-  redis.call('HSET', key, 'status', 'ended', 'ended_at', AT)
-  redis.call('ZREM', scoped(scope, K.timers), op.run)
-  if op.root == op.run then
-    redis.call('DEL', K.held .. op.run)
-    redis.call('SREM', scoped(scope, K.running), op.run)
-    redis.call('ZADD', K.ended, whole(NOW), op.run)
+local function close(run, scope)
+  redis.call('HSET', K.meta .. run, 'status', 'ended', 'ended_at', AT)
+  redis.call('ZREM', scoped(scope, K.timers), run)
+end
+
+local function append_ending(run, reason, detail)
+  local v = redis.call('HMGET', K.meta .. run, 'seq', 'state')
+  local why = detail == '' and '' or ',"detail":' .. cjson.encode(detail)
+  append(run, v[1] + 1, '{"type":"run.ended","reason":"' .. reason .. '","state":'
+    .. cjson.encode(v[2] ~= '' and v[2] or cjson.null) .. ',"outcome":{}' .. why
+    .. ',"usage":' .. usage_of(run) .. '}', '')
+  redis.call('HSET', K.meta .. run, 'seq', whole(v[1] + 1), 'reason', reason, 'detail', detail,
+    'waiting_for', '')
+end
+
+-- No child outlives its root, as nothing would ever move it on.
+local function finish(run, root, scope)
+  close(run, scope)
+  if root ~= run then return end
+  redis.call('DEL', K.held .. run, K.flights .. run)
+  redis.call('SREM', scoped(scope, K.running), run)
+  redis.call('ZADD', K.ended, whole(NOW), run)
+  for _, child in ipairs(redis.call('SMEMBERS', K.children .. run)) do
+    local status = redis.call('HGET', K.meta .. child, 'status')
+    if status and status ~= 'ended' then
+      pcall(append_ending, child, 'cancelled', '')
+      close(child, scope)
+    end
   end
+end
+
+-- Ends a run from outside, wherever its log stands. `op.tell` is the news for a child's parent.
+function ops.stop(op)
+  local root, meta = root_of(op.run)
+  if not meta then return {'unchanged'} end
+  -- The status changes even if another program has spoilt the log.
+  if not pcall(append_ending, op.run, op.reason, op.detail) then
+    redis.call('HSET', K.meta .. op.run, 'reason', op.reason, 'detail', op.detail)
+  end
+  finish(op.run, root, meta.scope)
+  if op.tell then
+    local service = redis.call('HGET', K.meta .. root, 'service')
+    send_all({{scoped(meta.scope, K.queue .. service), unpack(op.tell)}})
+  end
+  return {'done'}
 end
 
 function ops.commit(op)
@@ -82,7 +123,7 @@ function ops.commit(op)
 
   local scope = root and root.scope or K.scope
   if op.ends then
-    finish(op, key, scope)
+    finish(op.run, op.root, scope)
   elseif op.timer and op.timer[1] then
     -- `timer_due` leaves out the time spent paused, which is how a pause stops the clock.
     local due = NOW + op.timer[2]

@@ -1,6 +1,4 @@
-#!lua
 -- The files of this folder make one script, so that a batch of operations is one round trip.
--- The line above makes a full Redis refuse the whole script, rather than fail in the middle.
 -- ARGV: the key names, the time as text, the milliseconds since the caller last found Redis down,
 -- then one JSON operation each.
 
@@ -48,14 +46,37 @@ local function append(run, seq, body, cause)
   redis.call('XADD', K.log .. run, whole(seq) .. '-0', 'event', head .. body:sub(2), 'cause', cause)
 end
 
+-- Nobody may be reading a program's stream, so each new request clears out two that are void.
+local function send_outside(send)
+  for _, entry in ipairs(redis.call('XRANGE', send[1], '-', '+', 'COUNT', 2)) do
+    local status = redis.call('HGET', K.meta .. (as_table(entry[2]).run or ''), 'status')
+    if not status or status == 'ended' then
+      redis.pcall('XACK', send[1], K.group, entry[1])
+      redis.call('XDEL', send[1], entry[1])
+    end
+  end
+  redis.call('XADD', send[1], 'MAXLEN', '~', 100000, '*', unpack(send, 2))
+end
+
 local function send_all(sends)
-  for _, send in ipairs(sends or {}) do redis.call('XADD', send[1], '*', unpack(send, 2)) end
+  for _, send in ipairs(sends or {}) do
+    if send[1]:sub(1, #K.external) == K.external then
+      send_outside(send)
+    else
+      redis.call('XADD', send[1], '*', unpack(send, 2))
+    end
+  end
 end
 
 -- An input is {stream, id}. Returns the consumer that holds it, or nil once it is acknowledged.
 local function holder(input)
   local found = redis.pcall('XPENDING', input[1], K.group, input[2], input[2], 1)
   return found[1] and found[1][2]
+end
+
+local function leased(input, lease)
+  local found = redis.pcall('XPENDING', input[1], K.group, input[2], input[2], 1)
+  return found[1] and found[1][3] < lease
 end
 
 local function ack_all(inputs)
@@ -69,6 +90,13 @@ local function hold_all(root, inputs)
       redis.call('RPUSH', K.held .. root, cjson.encode({input[1], unpack(entry[2])}))
     end
   end
+end
+
+-- Returns the root's id, and unless the run is over, the root's status and the run's service.
+local function root_of(run)
+  local v = redis.call('HMGET', K.meta .. run, 'parent', 'service', 'status')
+  local root = v[1] or run
+  return root, v[3] and v[3] ~= 'ended' and read_meta(root), v[2]
 end
 
 local function pause(run, reason, detail)

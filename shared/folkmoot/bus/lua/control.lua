@@ -1,6 +1,9 @@
 -- Pausing, resuming and outside input. None of them needs a service to be running.
 
 function ops.pause(op)
+  if op.scope and redis.call('HGET', K.meta .. op.run, 'scope') ~= op.scope then
+    return {'unchanged'}
+  end
   return {pause(op.run, op.reason, op.detail) and 'done' or 'unchanged'}
 end
 
@@ -36,13 +39,28 @@ function ops.resume(op)
   return {'done'}
 end
 
-local function root_of(run)
-  local v = redis.call('HMGET', K.meta .. run, 'parent', 'service', 'status')
-  local root = v[1] or run
-  return root, v[3] and v[3] ~= 'ended' and read_meta(root), v[2]
+-- `op.of_run` has the prefixes of a run's keys.
+function ops.remove(op)
+  local meta = read_meta(op.run)
+  local members = redis.call('SMEMBERS', K.children .. op.run)
+  members[#members + 1] = op.run
+  for _, member in ipairs(members) do
+    for _, prefix in ipairs(op.of_run) do redis.call('UNLINK', prefix .. member) end
+    if meta then redis.call('ZREM', scoped(meta.scope, K.timers), member) end
+  end
+  if meta then redis.call('SREM', scoped(meta.scope, K.running), op.run) end
+  redis.call('ZREM', K.ended, op.run)
+  redis.call('ZREM', K.runs, op.run)
+  return {'done'}
+end
+
+-- Does nothing, unless Redis is full: then it is refused like any other write.
+function ops.has_room()
+  return {'done'}
 end
 
 function ops.post(op)
+  if redis.call('EXISTS', K.posted .. op.token) == 1 then return {'done'} end
   local root, meta, service = root_of(op.run)
   if not meta or meta.status == 'ended' then return {'gone'} end
   local send = {scoped(meta.scope, K.queue .. service), unpack(op.fields)}
@@ -51,6 +69,7 @@ function ops.post(op)
   else
     send_all({send})
   end
+  redis.call('SET', K.posted .. op.token, '', 'EX', 300)
   return {'done'}
 end
 

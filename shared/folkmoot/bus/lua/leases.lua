@@ -1,5 +1,7 @@
 -- Leases on stream entries. An entry's idle time is its lease, and its retry timer too.
 
+local HANDED_BACK = 86400000
+
 local function ensure_group(stream)
   local made = redis.pcall('XGROUP', 'CREATE', stream, K.group, '0', 'MKSTREAM')
   if made.err and not made.err:find('BUSYGROUP') then require_stream(stream) end
@@ -38,9 +40,10 @@ function ops.tend(op)
     end
   end
   local claimed = {}
-  -- After an outage every lease looks lapsed, so their holders get time to renew first.
-  if op.room > 0 and SINCE_OUTAGE > op.lease then
-    local lapsed = redis.call('XPENDING', op.stream, K.group, 'IDLE', op.lease, '-', '+', op.room)
+  if op.room > 0 then
+    -- After an outage every lease looks lapsed, so their holders get time to renew first.
+    local idle = SINCE_OUTAGE > op.lease and op.lease or HANDED_BACK
+    local lapsed = redis.call('XPENDING', op.stream, K.group, 'IDLE', idle, '-', '+', op.room)
     for _, pending in ipairs(lapsed) do
       local entry = redis.call('XCLAIM', op.stream, K.group, op.consumer, 0, pending[1])[1]
       if entry then claimed[#claimed + 1] = {entry[1], entry[2], pending[4]} end
@@ -66,7 +69,7 @@ function ops.hand_back(op)
   local held = redis.call('XPENDING', op.stream, K.group, '-', '+', 100000, op.consumer)
   for _, pending in ipairs(held) do
     redis.call('XCLAIM', op.stream, K.group, op.consumer, 0, pending[1],
-      'IDLE', 86400000, 'RETRYCOUNT', math.max(pending[4] - 1, 0), 'JUSTID')
+      'IDLE', HANDED_BACK, 'RETRYCOUNT', math.max(pending[4] - 1, 0), 'JUSTID')
   end
   if #held == 0 then redis.call('XGROUP', 'DELCONSUMER', op.stream, K.group, op.consumer) end
   trim(op.stream)

@@ -9,72 +9,143 @@ local function charge(key, paid)
   redis.call('HSET', key, 'model:' .. paid.model, '')
 end
 
--- Returns false if another delivery of the request journalled this step first.
+-- Returns the status of the request's run, or nil if it was removed. Its name may be in use again.
+local function status_of(op)
+  local v = redis.call('HMGET', K.meta .. op.run, 'status', 'born')
+  return (not op.born or op.born == v[2]) and v[1]
+end
+
+-- A flight marks a request whose call is under way, with the input that it came in. It counts
+-- for as long as that input is leased, so a crash leaves nothing to clean up.
+local function pool_flights(pool)
+  return K.flights .. ':' .. pool
+end
+
+local function flight_of(op)
+  return op.run .. ' ' .. op.key, op.input[2] .. ' ' .. op.input[1]
+end
+
+local function in_flight(mark, lease)
+  local id, stream = mark:match('(%S+) (.*)')
+  return leased({stream, id}, lease)
+end
+
+local function land(op, pool)
+  local flight, mark = flight_of(op)
+  if redis.call('HGET', K.flights .. op.root, flight) == mark then
+    redis.call('HDEL', K.flights .. op.root, flight)
+  end
+  if pool and redis.call('HGET', pool_flights(pool), flight) == mark then
+    redis.call('HDEL', pool_flights(pool), flight)
+  end
+end
+
+-- Ends the flight. Returns false if another delivery of the request journalled this step first.
 local function record(op)
+  local pool = redis.call('HGET', K.meta .. op.root, 'pool')
+  land(op, pool)
   local entry = op.record
   if not entry then return true end
-  local meta = redis.call('HMGET', K.meta .. op.root, 'status', 'pool')
-  if not meta[1] then return true end
   if entry.field and redis.call('HSETNX', K.journal .. op.run, entry.field, entry.value) == 0 then
     return false
   end
   if entry.paid then
     charge(K.meta .. op.run, entry.paid)
     if op.root ~= op.run then charge(K.meta .. op.root, entry.paid) end
-    if meta[2] then charge(K.pool .. meta[2], entry.paid) end
+    if pool then charge(K.pool .. pool, entry.paid) end
   end
   return true
 end
 
+local UNITS = {'tokens', 'calls', 'cost'}
+
+-- Returns why a budget is spent, if it is; else how many calls it has left, if it counts them.
 local function spent(key, whose)
   local v = redis.call('HMGET', key, 'max_tokens', 'tokens', 'max_calls', 'calls', 'max_cost',
-    'cost', 'pool')
-  for i, unit in ipairs({'tokens', 'calls', 'cost'}) do
+    'cost')
+  for i, unit in ipairs(UNITS) do
     local limit, used = v[2 * i - 1], v[2 * i] or '0'
     if limit and tonumber(used) >= tonumber(limit) then
       return whose .. ' budget is spent: ' .. unit .. ' ' .. used .. ' of ' .. limit
         .. '. Raise it with --max-' .. unit .. '.'
     end
   end
-  return v[7] and spent(K.pool .. v[7], "The study's")
+  return nil, v[3] and v[3] - (v[4] or 0)
+end
+
+-- Whether other requests' calls in flight may use up all that are left.
+local function crowded(flights, flight, left, lease)
+  if not left then return false end
+  if redis.call('HLEN', flights) - redis.call('HEXISTS', flights, flight) < left then
+    return false
+  end
+  local other = redis.call('HRANDFIELD', flights, 1, 'WITHVALUES')
+  if not in_flight(other[2], lease) then redis.call('HDEL', flights, other[1]) end
+  return true
+end
+
+local function drop(op)
+  ack_all({op.input})
+  return {'stop'}
 end
 
 function ops.record(op)
+  if not status_of(op) then return drop(op) end
   return {record(op) and 'done' or 'again'}
 end
 
 function ops.admit(op)
-  if not record(op) then return {'again'} end
+  local status = status_of(op)
+  if not status then return drop(op) end
+  if op.record and not record(op) then return {'again'} end
   local root = read_meta(op.root)
-  local status = op.run == op.root or redis.call('HGET', K.meta .. op.run, 'status')
-  if abandoned(root) or not status or status == 'ended' then
-    ack_all({op.input})
-    return {'stop'}
-  end
+  if abandoned(root) or status == 'ended' then return drop(op) end
   local known = op.field and redis.call('HGET', K.journal .. op.run, op.field)
   if known then return {'known', known} end
   if holder(op.input) ~= op.consumer then return {'stop'} end
-  local over = root.status == 'running' and spent(K.meta .. op.root, "The run's")
+
+  local pool = redis.call('HGET', K.meta .. op.root, 'pool')
+  local over, left = spent(K.meta .. op.root, "The run's")
+  local pool_left
+  if pool and not over then over, pool_left = spent(K.pool .. pool, "The study's") end
   if over then pause(op.root, 'budget', over) end
   if over or root.status == 'paused' then
+    land(op, pool)
     hold_all(op.root, {op.input})
     return {'stop'}
+  end
+
+  local flights, flight, mark = K.flights .. op.root, flight_of(op)
+  local twin = redis.call('HGET', flights, flight)
+  if twin and twin ~= mark and in_flight(twin, op.lease)
+    or crowded(flights, flight, left, op.lease)
+    or pool and crowded(pool_flights(pool), flight, pool_left, op.lease) then
+    land(op, pool)
+    return {'wait'}
+  end
+  redis.call('HSET', flights, flight, mark)
+  if pool_left then
+    redis.call('HSET', pool_flights(pool), flight, mark)
+    redis.call('EXPIRE', pool_flights(pool), 86400)
   end
   return {'go'}
 end
 
 function ops.reply(op)
   require_stream(op.send[1])
-  if not record(op) then return {'again'} end
+  if op.run then
+    if not status_of(op) then return drop(op) end
+    if not record(op) then return {'again'} end
+  end
   if redis.call('XACK', op.input[1], K.group, op.input[2]) == 1 then send_all({op.send}) end
   return {'done'}
 end
 
 function ops.give_up(op)
-  record(op)
-  if abandoned(read_meta(op.root)) then
-    ack_all({op.input})
-  elseif holder(op.input) then
+  local status = status_of(op)
+  if status then record(op) end
+  if not status or status == 'ended' or abandoned(read_meta(op.root)) then return drop(op) end
+  if holder(op.input) == op.consumer then
     pause(op.root, 'model_error', op.detail)
     hold_all(op.root, {op.input})
   end
