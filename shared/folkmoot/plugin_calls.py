@@ -101,7 +101,7 @@ class Plugin:
             raise PluginError(str(error)) from None
         try:
             is_async = inspect.iscoroutinefunction(self._function)
-            result = bound() if is_async else await _in_thread(bound)
+            result = bound() if is_async else await in_thread(bound)
             result = await result if inspect.isawaitable(result) else result
         except PluginError:
             raise
@@ -123,7 +123,7 @@ class Plugin:
         return data
 
 
-def _in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
+def in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
     """A thread cannot be stopped, so one that hangs must hold up neither a pool nor the exit."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from folkmoot.bus.runs import Runs
 from folkmoot.calls import Calls
 from folkmoot.domain.base import Json
+from folkmoot.domain.fitting import fitted, most_important
 from folkmoot.domain.memory import Recall, Retrieval
 from folkmoot.domain.messages import AgentRequest
 from folkmoot.memory.logs import Logs, Snapshot
 from folkmoot.settings import Settings
-from folkmoot_services.memory.fitting import fitted, most_important
 
 if TYPE_CHECKING:
     from folkmoot.memory.search import Search

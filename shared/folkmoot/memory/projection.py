@@ -17,7 +17,7 @@ from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.memory import Retrieval
 from folkmoot.memory.chunks import chunks
 
-MEMORABLE = ("memories.formed", "turn.spoken", "news.arrived", "answer.given")
+MEMORABLE = ("memories.formed", "opinion.formed", "turn.spoken", "news.arrived", "answer.given")
 """The types of the events that `Memories.apply` reads."""
 
 _SPEECH = ("said", "heard")
@@ -86,6 +86,8 @@ class Memories:
 
     def __init__(self) -> None:
         self.seq = 0
+        self.opinions: dict[str, str] = {}
+        """As of event `seq`."""
         self._all: list[Memory] = []
         self._shared = array("I")
         self._own: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
@@ -97,6 +99,8 @@ class Memories:
                 for x in event.memories:
                     who = intern(x.source), intern(x.target), intern(x.action)
                     self._add(x.agents, Memory(seq, event.round, *who, x.content, x.importance))
+            case ev.OpinionFormed():
+                self.opinions[event.agent] = event.after
             case ev.TurnSpoken():
                 terms = f" [{show(event.fields)}]" if event.fields else ""
                 self._add(None, Memory(seq, None, event.agent, "", "said", event.text + terms))

@@ -1,4 +1,4 @@
-"""Fits memories into their share of a prompt."""
+"""Fits a list of texts, such as memories, into its share of a prompt."""
 
 from collections.abc import Sequence
 

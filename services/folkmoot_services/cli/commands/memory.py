@@ -1,0 +1,146 @@
+"""`recall` and `ask`."""
+
+import sys
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.memory.inspect import Recalled, Remembered
+    from folkmoot.system import System
+
+ORDER = 45
+
+AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="An agent's id or name.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (recall, ask):
+        app.command()(command)
+
+
+def recall(
+    run: opt.RunArgument,
+    agent: AgentArgument,
+    query: Annotated[
+        str | None,
+        typer.Argument(metavar="[QUERY]", help="Left out: one a line, from standard input."),
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="K", help="How many memories. Default: as in the scenario."),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every memory and reflection, oldest first.")
+    ] = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Show what an agent would remember."""
+    from folkmoot.errors import InputError
+    from folkmoot.memory import inspect
+    from folkmoot_services.cli.session import with_system
+
+    async def work(system: "System") -> None:
+        if everything:
+            _show_all(await inspect.remembered(system, run, agent), as_json)
+            return
+        async with inspect.recalling(system, run, agent, top) as find:
+            if query is not None:
+                _show(await find(query), as_json, heading=False)
+                return
+            async for line in _queries():
+                _show(await find(line), as_json, heading=True)
+
+    if everything and (query is not None or top):
+        raise InputError("--all lists every memory, so it takes neither a query nor --top.")
+    with_system(work)
+
+
+def ask(
+    run: opt.RunArgument,
+    agent: AgentArgument,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The question.")],
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Interview an agent, without changing the run."""
+    from folkmoot.memory.inspect import interview
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import out, print_json, safe
+
+    answer = with_system(lambda system: interview(system, run, agent, text))
+    if as_json:
+        print_json({"agent": agent, "question": text, "answer": answer})
+    else:
+        out.print(safe(answer))
+
+
+async def _queries() -> AsyncIterator[str]:
+    """Yield each line as it comes, so that a program can wait for one answer before it asks on."""
+    import codecs
+    import os
+    from functools import partial
+
+    from folkmoot.errors import InputError
+    from folkmoot.memory.inspect import MAX_QUERY
+    from folkmoot.plugin_calls import in_thread
+    from folkmoot_services.cli.terminal import note
+
+    if sys.stdin is None:
+        raise InputError("Standard input is closed. Give the query as an argument.")
+    if sys.stdin.isatty():
+        note("Type a query on each line. Ctrl-D ends.")
+    read = partial(os.read, sys.stdin.fileno(), 65536)
+    block, rest = await in_thread(read), ""
+    wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")()
+    while True:
+        try:
+            rest += decoder.decode(block, final=not block)
+        except UnicodeDecodeError:
+            raise InputError("The queries are not UTF-8 text. Save them as UTF-8.") from None
+        *lines, rest = rest.replace("\r", "\n").split("\n")
+        if not block or len(rest) > MAX_QUERY:
+            lines.append(rest)
+        for line in filter(str.strip, lines):
+            yield line
+        if not block:
+            return
+        block = await in_thread(read)
+
+
+def _show(found: "Recalled", as_json: bool, *, heading: bool) -> None:
+    from folkmoot_services.cli.terminal import note, out, print_json, safe, table
+
+    if as_json:
+        print_json(found.model_dump())
+        return
+    if heading:
+        out.print(safe(found.query, "bold cyan"))
+    if found.memories:
+        out.print(table(("score", "memory"), ((f"{m.score:5.2f}", m.text) for m in found.memories)))
+    else:
+        note("This agent has no memories.")
+
+
+def _show_all(memories: list["Remembered"], as_json: bool) -> None:
+    from folkmoot_services.cli.terminal import note, out, print_json, table
+
+    if as_json:
+        for memory in memories:
+            print_json(memory.model_dump())
+    elif not memories:
+        note("This agent has no memories.")
+    else:
+        rows = (
+            (
+                f"round {m.round}" if m.round else f"event {m.seq}" if m.seq > 1 else "start",
+                " to ".join(filter(None, (m.source, m.target))),
+                m.action,
+                m.content,
+            )
+            for m in memories
+        )
+        out.print(table(("time", "source", "action", "content"), rows))
