@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from folkmoot.bus.runs import RunInfo
     from folkmoot.client import AsyncClient, Result
     from folkmoot.domain.events import Event
+    from folkmoot.external import MemberRequest, member, serve, serve_async
     from folkmoot.plugins import StepContext, phase, step, tool
 
 __version__ = VERSION
@@ -23,11 +24,15 @@ __all__ = [
     "Event",
     "FolkmootError",
     "InputError",
+    "MemberRequest",
     "Result",
     "RunInfo",
     "StepContext",
     "UnavailableError",
+    "member",
     "phase",
+    "serve",
+    "serve_async",
     "step",
     "tool",
 ]
@@ -39,6 +44,7 @@ _HOMES = {
     "Event": "domain.events",
     "Result": "client",
     "RunInfo": "bus.runs",
+    **dict.fromkeys(("MemberRequest", "member", "serve", "serve_async"), "external"),
     **dict.fromkeys(("StepContext", "phase", "step", "tool"), "plugins"),
 }
 

@@ -83,4 +83,7 @@ class Client:
     cancel = _blocking(AsyncClient.cancel)
     remove = _blocking(AsyncClient.remove)
     say = _blocking(AsyncClient.say)
+    recall = _blocking(AsyncClient.recall)
+    memories = _blocking(AsyncClient.memories)
+    ask = _blocking(AsyncClient.ask)
     inject = _blocking(AsyncClient.inject)

@@ -12,7 +12,10 @@ from folkmoot.domain.kinds import validate
 from folkmoot.domain.scenario import Budget
 from folkmoot.errors import InputError, suggest
 from folkmoot.loading import Source, load
+from folkmoot.memory import inspect
+from folkmoot.memory.inspect import Recalled, Remembered
 from folkmoot.outside import inject, say
+from folkmoot.plugins import check_plugins, load_plugins
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import System
 
@@ -78,8 +81,11 @@ class AsyncClient:
         run_id: str | None = None,
     ) -> str:
         """Start a run and return its id. The same `run_id` twice starts one run."""
-        document = load(scenario, overrides=overrides).document
+        document, checked = load(scenario, overrides=overrides)
         system = await self._system()
+        if system.embedded:
+            load_plugins(self._settings.plugins)
+            check_plugins(checked)
         return (await system.publish(document, [seed], [run_id] if run_id else ()))[0]
 
     async def run(
@@ -163,6 +169,18 @@ class AsyncClient:
     ) -> None:
         """Speak, or answer a poll, for a human agent. The log shows whether it was accepted."""
         await say((await self._system()).control, run, agent, text, move, fields)
+
+    async def recall(self, run: str, agent: str, query: str, *, top: int | None = None) -> Recalled:
+        """Return what the agent would remember for a query, best first."""
+        return (await inspect.recall(await self._system(), run, agent, [query], top))[0]
+
+    async def memories(self, run: str, agent: str) -> list[Remembered]:
+        """Return all of the agent's memories and reflections, oldest first."""
+        return await inspect.remembered(await self._system(), run, agent)
+
+    async def ask(self, run: str, agent: str, text: str) -> str:
+        """Interview an agent, without changing the run."""
+        return await inspect.interview(await self._system(), run, agent, text)
 
     async def inject(self, run: str, text: str, *, source: str = "") -> None:
         """Add a remark to a conversation, or news to a society."""

@@ -22,6 +22,7 @@ _TERMS = re.compile(r"\s*\[\w+: [^\]]{0,300}\]\W*\Z")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…][\"”']?(?=\s|\Z)|[。！？]")
 _OUT_OF_ROLE = re.compile(r"\b(?:an AI|language model|AI assistant)\b|\[[^\]]*\]", re.I)
 _ECHO = 0.5
+_BRIEF = 200
 
 
 def _forms(name: str) -> set[str]:
@@ -66,9 +67,11 @@ def _own_lines(text: str, name: str, others: Sequence[str]) -> str:
     return kept + text[start:]
 
 
-def first_sentences(text: str, count: int) -> str:
+def first_sentences(text: str) -> str:
+    """Keep two sentences and any more that fit, as a small model rambles past what it was asked."""
     ends = [end.end() for end in _SENTENCE_END.finditer(text)]
-    return text[: ends[count - 1]] if len(ends) > count else text
+    kept = [end for count, end in enumerate(ends) if count < 2 or end <= _BRIEF]
+    return text[: kept[-1]] if len(kept) < len(ends) else text
 
 
 def slips(text: str, name: str, history: Sequence[Line], samples: Sequence[str]) -> int:

@@ -9,12 +9,11 @@ from folkmoot.domain.protocol import compute_let
 from folkmoot.domain.question import Slot
 from folkmoot.models.types import Completion
 from folkmoot_services.agent import replies, speech
-from folkmoot_services.agent.chains import run_chain
+from folkmoot_services.agent.chains import run_chain, with_notes
 from folkmoot_services.agent.prompter import Prompter
 
 _WORDS = Slot(description="the words that you say aloud")
 _SMALL_TRIES = 3
-_SMALL_SENTENCES = 3
 
 
 async def speak(request: Speak, calls: Calls) -> Proposal:
@@ -91,7 +90,7 @@ class _Turn:
             return {}
         slots = move.slots | ({"text": _WORDS} if self._in_one_go(move) else {})
         goal = self._goal(move, chain, None) if move.chain else move.goal
-        task = self.prompter.text("act", goal=goal, terms="")
+        task = self._task(move, chain, goal, {})
         reply = await self._complete("fields", task, slots, move.sampling)
         found = replies.values(reply, next(iter(slots)) if len(slots) == 1 else None)
         return {name: found.get(name) for name in slots}
@@ -105,11 +104,15 @@ class _Turn:
             fresh = fields | compute_let(move.let, self.request.scope | fields)
         return str(template(move.fresh_goal).evaluate(self.request.scope | chain | fresh))
 
+    def _task(self, move: Offered, chain: Json, goal: str, fields: Json) -> str:
+        """Add to the goal whatever has been settled or found out that it does not quote."""
+        quoted = template(move.fresh_goal or "").names
+        terms = show({name: value for name, value in fields.items() if name not in quoted})
+        task = self.prompter.text("act", goal=goal, terms=terms)
+        return with_notes(self.prompter, task, chain, quoted)
+
     async def _word(self, move: Offered, chain: Json, fields: Json) -> str:
-        goal = self._goal(move, chain, fields)
-        in_goal = template(move.fresh_goal or "").names
-        unsaid = {name: value for name, value in fields.items() if name not in in_goal}
-        task = self.prompter.text("act", goal=goal, terms=show(unsaid))
+        task = self._task(move, chain, self._goal(move, chain, fields), fields)
         if not self.prompter.small:
             return await self._say("words", task, move)
         drafts = []
@@ -120,7 +123,7 @@ class _Turn:
                 if attempt == _SMALL_TRIES - 1 and not drafts:
                     raise
                 continue
-            text = speech.first_sentences(text, _SMALL_SENTENCES)
+            text = speech.first_sentences(text)
             slips = speech.slips(text, self.agent.name, self.request.history, self.agent.voice)
             drafts.append((slips, attempt, text))
             if not slips:

@@ -133,6 +133,7 @@ class Keys:
             "children": self.children(""),
             "flights": self.flights(""),
             "posted": self.posted(""),
+            "external": self.external(""),
             "pool": self.pool(""),
             "runs": self.runs,
             "ended": self.ended,

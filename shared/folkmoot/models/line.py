@@ -23,6 +23,7 @@ from folkmoot.models.types import (
     Throttle,
 )
 from folkmoot.settings import Settings
+from folkmoot.telemetry.tracing import note_retry
 
 if TYPE_CHECKING:
     from folkmoot.models.wire import Wire
@@ -140,6 +141,7 @@ class Line:
                     outages += 1
                 else:
                     raise
+                note_retry(error.kind, error.status, delay)
             await asyncio.sleep(delay)
 
     async def _attempt(

@@ -54,7 +54,7 @@ protocol:
         by: helper
         to: answering
         max: 2
-        goal: Ask one question about what they like to do in their free time.
+        goal: Suggest nothing yet. Ask what they like to do in their free time, or when they are free.
       present:
         by: helper
         to: reviewing

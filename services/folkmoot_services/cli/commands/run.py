@@ -40,8 +40,10 @@ def run(
 
     from folkmoot.loading import load
     from folkmoot.plugins import check_plugins, load_plugins
+    from folkmoot.telemetry.links import trace_link
     from folkmoot_services.cli.follow import follow
     from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import note
 
     budget = {"limits.tokens": max_tokens, "limits.calls": max_calls, "limits.cost": max_cost}
     loaded = load(scenario, assignments or (), {k: v for k, v in budget.items() if v is not None})
@@ -57,6 +59,8 @@ def run(
             load_plugins(system.settings.plugins)
             check_plugins(loaded.scenario)
         runs = await system.publish(loaded.document, range(first, first + repeat))
+        if repeat == 1 and (link := await trace_link(system, runs[0])):
+            note(f"Trace: {link}")
         if detach:
             print("\n".join(runs))
             return 0

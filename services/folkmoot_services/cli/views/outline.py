@@ -1,0 +1,59 @@
+"""A scenario before it runs: who is in it, its graph, and its cost."""
+
+from collections.abc import Iterator
+
+from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.population import Population
+from folkmoot.domain.protocol import Protocol
+from folkmoot.domain.scenario import Scenario
+from folkmoot.estimate import Estimate
+from folkmoot_services.cli.terminal import out, safe, table
+
+_NAMED = 12
+
+
+def print_outline(scenario: Scenario, estimate: Estimate) -> None:
+    out.print(safe(scenario.name, "bold") + safe(f" is a valid {scenario.kind}.", "not bold"))
+    if scenario.description:
+        out.print(safe(scenario.description, "dim"))
+    out.print(safe(f"\nAgents: {_agents(scenario)}\n"))
+    if isinstance(scenario, Conversation) and scenario.protocol:
+        headings = ("state", "move", "by", "leads to", "max", "when")
+        out.print(table(headings, _moves(scenario.protocol)), "")
+    if estimate.turns:
+        out.print(f"At most {estimate.turns:,} turns.")
+    cost = "" if estimate.cost is None else f", costing about {estimate.cost:,.4f}"
+    out.print(
+        f"The longest run takes up to {estimate.calls:,} calls and "
+        f"about {estimate.tokens:,} tokens{cost}.\n"
+        f"If every attempt were needed: {estimate.most_calls:,} calls and "
+        f"{estimate.most_tokens:,} tokens. A budget, such as --max-calls, sets a lower limit."
+    )
+
+
+def _agents(scenario: Scenario) -> str:
+    if isinstance(scenario.agents, Population):
+        return f"{scenario.agents.generate.count:,}, generated"
+    agents = list(scenario.agents)
+    if isinstance(scenario, Conversation):
+        agents = scenario.seat(agents)
+    names = [agent.name + (f" ({agent.role})" if agent.role else "") for agent in agents[:_NAMED]]
+    return ", ".join(names) + f" and {len(agents) - _NAMED:,} more" * (len(agents) > _NAMED)
+
+
+def _moves(protocol: Protocol) -> Iterator[tuple[object, ...]]:
+    for state, moves in protocol.states.items():
+        label = f"{state} (start)" if state == protocol.start else state
+        if not moves:
+            yield f"{state} (final)", "", "", "", "", ""
+        for name, move in moves.items():
+            by = ", ".join(move.by) or "anyone"
+            yield (
+                label,
+                name + " (poll)" * bool(move.poll),
+                by,
+                move.to,
+                move.max or "",
+                move.when or "",
+            )
+            label = ""
