@@ -1,32 +1,196 @@
-"""Keeps services running, and drains them on a signal."""
+"""Keeps services running in this process, and drains them on a signal."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, suppress
+from typing import TYPE_CHECKING
 
-from folkmoot.bus.node import Node
 from folkmoot.claims import SERVING, Claim
+from folkmoot.errors import InputError, suggest
 from folkmoot.settings import Settings
-from folkmoot.system import redis_url
+from folkmoot.system import SERVICES, redis_url
+from folkmoot.telemetry.health import health_server
 from folkmoot_services.cli.session import STOP_SIGNALS
 
-_GRACE = 25
+if TYPE_CHECKING:
+    from folkmoot.bus.consumer import Consumer
+
+GRACE = 25
+"""Seconds for the work in hand. Compose and Kubernetes allow more than this before they kill."""
+
+_LOCAL_TIMEOUT = 900
+_LOCAL_RETRIES = 8
+_SCRAPE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
-async def serve_until_stopped(settings: Settings, services: Sequence[str]) -> None:
-    logging.basicConfig(level=logging.WARNING)
-    logging.getLogger("folkmoot_services").setLevel(logging.INFO)
+def checked(services: Sequence[str]) -> list[str]:
+    """Return the names once each, or refuse them before anything starts."""
+    from importlib.metadata import entry_points
+
+    names = list(dict.fromkeys(services))
+    known = [*SERVICES, "gateway", "model"]
+    if unknown := [name for name in names if name not in known]:
+        known += sorted(entry_points(group="folkmoot.services").names - {*known})
+    for name in unknown:
+        if name not in known:
+            raise InputError(f"There is no service {name[:50]!r}. {suggest(name, known)}")
+    if "model" in names and len(names) > 1:
+        raise InputError("The model needs a process of its own: `folkmoot serve model`.")
+    return names
+
+
+def with_shared_model(settings: Settings, url: str, key: str | None = None) -> Settings:
+    """Point at a `serve model` process, and treat it as the slow, small model that it is."""
+    from pydantic import SecretStr
+
+    from folkmoot.local.catalogue import find_model
+
+    return settings.model_copy(
+        update={
+            "base_url": url,
+            "api_key": SecretStr(key) if key else None,
+            "model": find_model(settings.local_model).name,
+            "small": settings.small is not False,
+            "concurrency": settings.concurrency or 1,
+            "model_timeout": max(settings.model_timeout, _LOCAL_TIMEOUT),
+            # Enough to outlast a restart of the server.
+            "model_retries": max(settings.model_retries, _LOCAL_RETRIES),
+        }
+    )
+
+
+def stop_on_signals(stop: asyncio.Event, hurry: Callable[[], object]) -> None:
+    """The first signal sets `stop`, and any other calls `hurry`."""
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(
+                number, lambda: hurry() if stop.is_set() else stop.set()
+            )
+
+
+async def serve_until_signalled(settings: Settings, services: Sequence[str]) -> None:
     stop = asyncio.Event()
-    async with redis_url(settings) as url:
-        if settings.redis_url is None:
-            Claim(settings.home, settings.namespace, SERVING).take()
+    serving = asyncio.create_task(serve(settings, services, stop))
+    stop_on_signals(stop, serving.cancel)
+    with suppress(asyncio.CancelledError):
+        await serving
+
+
+async def serve(
+    settings: Settings,
+    services: Sequence[str],
+    stop: asyncio.Event,
+    ready: Callable[[str], None] = lambda _: None,
+) -> None:
+    """Serve until `stop` is set, then drain. `ready` is given the gateway's address, if any."""
+    async with AsyncExitStack() as stack:
+        # Starting may wait for Redis for ever, so it too must heed `stop`.
+        starting = asyncio.create_task(_start(settings, services, stack, stop))
+        stopping = asyncio.create_task(stop.wait())
+        try:
+            await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if starting.done():
+                address = starting.result()
+                where = f" at {address}" * bool(address)
+                log.info("Serving %s%s.", ", ".join(services), where)
+                ready(address)
+                await stopping
+        finally:
+            starting.cancel()
+            stopping.cancel()
+            await asyncio.wait([starting])
+    log.info("Stopped.")
+
+
+async def _start(
+    settings: Settings, services: Sequence[str], stack: AsyncExitStack, stop: asyncio.Event
+) -> str:
+    if "gateway" in services:
+        from folkmoot_services.gateway.service import check_exposure, listening
+
+        check_exposure(settings)
+    url = await stack.enter_async_context(redis_url(settings))
+    if settings.redis_url is None:
+        claim = Claim(settings.home, settings.namespace, SERVING)
+        claim.take()
+        stack.callback(claim.release)
+    node, started, loop = None, False, asyncio.get_running_loop()
+
+    def fault() -> str | None:
+        if stop.is_set() or not started:
+            return "Draining." if stop.is_set() else "Starting."
+        return node.fault if node else None
+
+    def metrics() -> bytes:
+        from folkmoot.telemetry.metrics import exposition
+
+        return asyncio.run_coroutine_threadsafe(exposition(node), loop).result(_SCRAPE_SECONDS)
+
+    _report_health(settings, stack, fault, metrics)
+    if on_bus := [name for name in services if name != "gateway"]:
+        from folkmoot.bus.node import Node
+
         node = Node(settings, url)
-        node.mount(services)
+        stack.push_async_callback(node.stop, GRACE)
+        stack.callback(_say_draining, node.consumers)
+        node.mount(on_bus)
+        if len(on_bus) == 1 and (name := os.environ.get("OTEL_SERVICE_NAME")):
+            node.tracer.rename(on_bus[0], name)
         await node.start()
-        for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        log.info("Serving %s.", ", ".join(services))
-        await stop.wait()
-        await node.stop(_GRACE)
+    address = await stack.enter_async_context(listening(settings)) if "gateway" in services else ""
+    started = True
+    return address
+
+
+def _say_draining(consumers: Sequence["Consumer"]) -> None:
+    if busy := sum(consumer.busy for consumer in consumers):
+        log.info("Finishing the work in hand (%d) for up to %d s.", busy, GRACE)
+
+
+def _report_health(
+    settings: Settings,
+    stack: AsyncExitStack | ExitStack,
+    fault: Callable[[], str | None],
+    metrics: Callable[[], bytes],
+) -> None:
+    if settings.health_port is not None:
+        server = health_server(settings.host, settings.health_port, fault, metrics)
+        address = stack.enter_context(server)
+        log.info("Health is at %s/healthz, and metrics at %s/metrics", address, address)
+
+
+def serve_model(settings: Settings, *, if_needed: bool) -> None:
+    """Serve the local model at the gateway's settings, FOLKMOOT_HOST and FOLKMOOT_PORT."""
+    from prometheus_client import generate_latest
+
+    from folkmoot.local import llama
+
+    idle = if_needed and not settings.uses_local_model
+
+    def fault() -> str | None:
+        return None if idle or model_answers(settings.host, settings.port) else "Not loaded yet."
+
+    with ExitStack() as stack:
+        _report_health(settings, stack, fault, generate_latest)
+        if idle:
+            log.info("An endpoint is set, so no local model is fetched or served.")
+            llama.wait_for_signal()
+        # Leaving by an exception lets a download remove its unfinished files.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        llama.serve(settings, settings.host, settings.port)
+
+
+def model_answers(host: str, port: int) -> bool:
+    """Whether llama.cpp has loaded its model. It listens before that, and answers 503."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    with suppress(OSError), socket.create_connection((host, port), 2) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+        return connection.recv(64).startswith(b"HTTP/1.1 200")
+    return False

@@ -22,9 +22,12 @@ from folkmoot.bus.control import Control
 from folkmoot.bus.keys import Keys
 from folkmoot.bus.scripts import Scripts
 from folkmoot.errors import InputError, suggest
-from folkmoot.models.client import Models
 from folkmoot.models.throttle import RedisThrottle
+from folkmoot.plugins import load_plugins
 from folkmoot.settings import Settings
+from folkmoot.telemetry.links import trace_template
+from folkmoot.telemetry.meter import MeteredModels
+from folkmoot.telemetry.stages import close_stopped
 from folkmoot.telemetry.tracing import Tracer
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,7 @@ class Node:
         self.scripts = Scripts(connect(url), self.keys, url, patience=None)
         self.control = Control(self.scripts)
         self.runs = self.control.runs
-        self.tracer = Tracer()
+        self.tracer = Tracer(with_text=settings.trace_prompts)
         self.services: list[str] = []
         self.consumers: list[Consumer] = []
         self._chores: list[asyncio.Task[None]] = []
@@ -47,11 +50,13 @@ class Node:
         self._broker = RedisBroker(url, logger=None, apply_types=False, retry=retry, **OPTIONS)
 
     @cached_property
-    def models(self) -> Models:
-        return Models(self.settings, throttle=RedisThrottle(self.scripts.redis, self.keys.rate))
+    def models(self) -> MeteredModels:
+        throttle = RedisThrottle(self.scripts.redis, self.keys.rate)
+        return MeteredModels(self.settings, throttle=throttle)
 
     def mount(self, services: Sequence[str]) -> None:
         """Mount services by name. They are entry points, as the library imports none of them."""
+        load_plugins(self.settings.plugins)
         known = {point.name: point for point in entry_points(group="folkmoot.services")}
         for name in dict.fromkeys(services):
             if name not in known:
@@ -75,19 +80,28 @@ class Node:
     @property
     def healthy(self) -> bool:
         """Whether every stream is being consumed."""
-        return all(consumer.consuming for consumer in self.consumers)
+        return self.fault is None
+
+    @property
+    def fault(self) -> str | None:
+        idle = [consumer.stream for consumer in self.consumers if not consumer.consuming]
+        return f"Not consuming {', '.join(idle)}." if idle else None
 
     async def start(self) -> None:
+        await self.scripts.check()
         await self._broker.connect()
         await self._tend()
         self._every(min(self.settings.lease_seconds / 4, 1), self._tend)
         self._every(0.2, lambda: self.scripts.call("fire_timers"))
+        if self.tracer.enabled:
+            self._every(1, lambda: close_stopped(self.tracer, self.runs))
         if (keep := self.settings.retention) and "dialogue" in self.services:
             self._every(min(keep, 10), lambda: self.control.expire((time.time() - keep) * 1000))
 
-    @property
+    @cached_property
     def _card(self) -> str:
-        return json.dumps({"id": self.id, "services": self.services})
+        traces = trace_template(self.settings) if self.tracer.enabled else None
+        return json.dumps({"id": self.id, "services": self.services, "traces": traces})
 
     async def _tend(self) -> None:
         ttl = int(max(min(self.settings.lease_seconds, 10), 3) * 1000)
@@ -130,3 +144,4 @@ class Node:
     async def _sign_off(self) -> None:
         await asyncio.gather(*(consumer.hand_back() for consumer in self.consumers))
         await self.scripts.redis.zrem(self.keys.nodes, self._card)
+        await close_stopped(self.tracer, self.runs, every=True)

@@ -1,0 +1,106 @@
+"""The state of a namespace, as an operator asks for it: processes, queues, runs and spending."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from redis.asyncio import Redis
+from redis.exceptions import ResponseError
+
+from folkmoot.bus.connection import address
+from folkmoot.bus.keys import GROUP, Keys
+from folkmoot.dead_letters import clear_dead_letters, dead_letters, retry_dead_letters
+from folkmoot.domain.base import Json
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+__all__ = ["backlog", "clear_dead_letters", "dead_letters", "retry_dead_letters", "status"]
+
+_SPEND = ("calls", "input_tokens", "output_tokens", "tokens")
+_PAGE = 500
+_LETTERS_SHOWN = 20
+_REST = 50
+"""Counting more than a page of runs may take one part in this many of a poller's time."""
+
+_counted: "WeakKeyDictionary[System, tuple[float, Json]]" = WeakKeyDictionary()
+
+
+async def status(system: "System") -> Json:
+    """Describe the shared services and every embedded system together."""
+    redis, surely, shared = system.redis, system.scripts.surely, system.keys.within("")
+    scopes = [shared, *map(shared.within, await system.runs.members(shared.scopes))]
+    workers = [card for keys in scopes for card in await surely(partial(_workers, redis, keys))]
+    return {
+        "redis": address(system.url),
+        "namespace": shared.namespace,
+        "workers": sorted(workers, key=lambda card: (card["services"], card["id"])),
+        "queues": await surely(lambda: backlog(redis, scopes)),
+        "dead": await surely(lambda: redis.xlen(shared.dead)),
+        "dead_letters": await dead_letters(system, _LETTERS_SHOWN),
+        **await _totals(system),
+    }
+
+
+async def _workers(redis: Redis, keys: Keys) -> list[Json]:
+    seconds, micros = await redis.time()
+    live: Any = await redis.zrangebyscore(keys.nodes, seconds * 1000 + micros // 1000, "+inf")
+    return [
+        {"id": card["id"], "services": card["services"], "embedded": bool(keys.scope)}
+        for card in map(json.loads, live)
+    ]
+
+
+async def backlog(redis: Redis, scopes: Sequence[Keys]) -> list[Json]:
+    """Return each queue's `lag` (unread) and `pending` (in hand), summed over `scopes`."""
+    streams = [(keys, stream) for keys in scopes for stream in keys.queues]
+    pipeline = redis.pipeline(transaction=False)
+    for _, stream in streams:
+        pipeline.xlen(stream).xinfo_groups(stream)
+    replies = await pipeline.execute(raise_on_error=False)
+    queues: dict[str, Json] = {}
+    for (keys, stream), length, groups in zip(streams, replies[::2], replies[1::2], strict=True):
+        name = stream.removeprefix(keys.scoped).removeprefix("queue:")
+        queue = queues.setdefault(name, {"queue": name, "lag": 0, "pending": 0})
+        if isinstance(length, ResponseError):
+            queue["error"] = f"{stream} cannot be read as a stream. Delete that key."
+            continue
+        found = () if isinstance(groups, ResponseError) else groups
+        group = next((g for g in found if g["name"] == GROUP.encode()), {"pending": 0})
+        # Redis knows no lag before the group exists, or after an XDEL in mid-stream.
+        lag = group.get("lag")
+        queue["lag"] += max(length - group["pending"], 0) if lag is None else lag
+        queue["pending"] += group["pending"]
+    return list(queues.values())
+
+
+async def _totals(system: "System") -> Json:
+    began = time.monotonic()
+    if (kept := _counted.get(system)) and began < kept[0]:
+        return kept[1]
+    redis, keys, surely = system.redis, system.keys, system.scripts.surely
+
+    def fetch(page: list[bytes]) -> Awaitable[list[Any]]:
+        pipeline = redis.pipeline(transaction=False)
+        for run in page:
+            pipeline.hmget(keys.meta(run.decode()), ["status", "waiting_for", "cost", *_SPEND])
+        return pipeline.execute()
+
+    runs: Any = await surely(lambda: redis.zrange(keys.runs, 0, -1))
+    counts = Counter(dict.fromkeys(("running", "waiting", "paused", "ended"), 0))
+    spend: Json = dict.fromkeys((*_SPEND, "cost"), 0)
+    for start in range(0, len(runs), _PAGE):
+        for state, person, cost, *used in await surely(partial(fetch, runs[start : start + _PAGE])):
+            if state:
+                counts["waiting" if state == b"running" and person else state.decode()] += 1
+                spend["cost"] += float(cost or 0)
+                for name, number in zip(_SPEND, used, strict=True):
+                    spend[name] += int(number or 0)
+    totals = {"runs": dict(counts), "spend": spend | {"cost": round(spend["cost"], 8)}}
+    if len(runs) > _PAGE:
+        _counted[system] = began + (time.monotonic() - began) * _REST, totals
+    return totals

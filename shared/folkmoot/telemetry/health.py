@@ -1,0 +1,74 @@
+"""Serves /healthz and /metrics from a thread, so that a stuck event loop is reported as one."""
+
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from folkmoot.errors import UnavailableError
+
+Fault = Callable[[], str | None]
+"""Says what is wrong, if anything is."""
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+
+    def handle_error(self, *_: Any) -> None:
+        """A probe that hangs up is no news."""
+
+
+class _Server6(_Server):
+    address_family = socket.AF_INET6
+
+
+@contextmanager
+def health_server(
+    host: str, port: int, fault: Fault, metrics: Callable[[], bytes]
+) -> Iterator[str]:
+    """Listen, and yield the address."""
+
+    def answer(path: str) -> tuple[int, bytes]:
+        if path == "/healthz":
+            return (503, f"{found}\n".encode()) if (found := fault()) else (200, b"ok\n")
+        if path != "/metrics":
+            return 404, b"Ask for /healthz or /metrics.\n"
+        try:
+            return 200, metrics()
+        except TimeoutError:
+            return 503, b"The service does not answer.\n"
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            code, body = answer(self.path.partition("?")[0])
+            self.send_response(code)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: Any) -> None:
+            """Probes would fill the log."""
+
+    try:
+        server = (_Server6 if ":" in host else _Server)((host, port), Handler)
+    except OSError as error:
+        raise UnavailableError(
+            f"Health and metrics cannot be served on {host}:{port}: {error.strerror or error}. "
+            "Set FOLKMOOT_HEALTH_PORT to a free port, and FOLKMOOT_HOST to this machine."
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.2], daemon=True).start()
+        try:
+            yield http_address(host, server.server_address[1])
+        finally:
+            server.shutdown()
+
+
+def http_address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,66 @@
+"""Whether there is a collector, and where a person finds a run's trace."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from folkmoot.settings import Settings
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+_OTLP_PORTS = (4317, 4318)
+_JAEGER_PORT = 16686
+
+
+def _adopt_dotenv() -> None:
+    """The SDK reads only the environment, whereas every other setting may be in `.env`."""
+    if Path(".env").is_file():
+        from dotenv import dotenv_values
+
+        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+            if name.startswith("OTEL_") and value:
+                os.environ.setdefault(name, value)
+
+
+def otlp_setting(name: str) -> str:
+    """Return an option of the OTLP exporter: the one for traces, or else the general one."""
+    env = os.environ
+    return env.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or env.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+
+
+def exporter_names() -> list[str]:
+    """Return the exporters that the standard variables ask for. Unasked, there is none."""
+    _adopt_dotenv()
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return []
+    names = os.environ.get("OTEL_TRACES_EXPORTER") or "otlp" * bool(otlp_setting("ENDPOINT"))
+    return [name for name in names.lower().replace(",", " ").split() if name != "none"]
+
+
+def trace_template(settings: Settings) -> str | None:
+    """Return a trace's address with `{trace_id}` in it: as set, or else Jaeger's likely one."""
+    if url := settings.trace_url:
+        if "{trace_id}" in url:
+            return url
+        return url.rstrip("/").removesuffix("/trace") + "/trace/{trace_id}"
+    if "otlp" in exporter_names():
+        with suppress(ValueError):
+            collector = urlsplit(otlp_setting("ENDPOINT") or "http://localhost:4318")
+            if collector.port in _OTLP_PORTS:
+                host = collector.netloc.rpartition("@")[2].rpartition(":")[0]
+                return f"http://{host}:{_JAEGER_PORT}/trace/{{trace_id}}"
+    return None
+
+
+async def trace_link(system: "System", run: str) -> str | None:
+    """Return the address of a run's trace, asking the services if this process cannot tell."""
+    template = trace_template(system.settings)
+    if not system.embedded and not system.settings.trace_url:
+        offered = (card.get("traces") for card in await system.control.nodes())
+        template = next(filter(None, offered), template)
+    if not template:
+        return None
+    return template.replace("{trace_id}", (await system.runs.info(run)).trace_id)

@@ -1,0 +1,60 @@
+"""A service's log: one line a record on standard error, as text or JSON, with run and trace ids."""
+
+import json
+import logging
+import re
+from datetime import UTC, datetime
+
+from folkmoot.settings import Settings
+from folkmoot.telemetry.tracing import current_span, parse_traceparent
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_SHORTEST_SECRET = 6
+
+
+class Lines(logging.Formatter):
+    def __init__(self, settings: Settings, service: str) -> None:
+        super().__init__()
+        self._service, self._as_json = service, settings.log_format == "json"
+        held = (settings.api_key, settings.token, *(p.api_key for p in settings.profiles.values()))
+        secrets = [secret.get_secret_value().strip() for secret in held if secret]
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+
+    def format(self, record: logging.LogRecord) -> str:
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        span = current_span()
+        ids = parse_traceparent(getattr(record, "traceparent", "")) or (span.trace_id, span.id)
+        line = {
+            "at": at.replace("+00:00", "Z"),
+            "level": record.levelname.lower(),
+            "service": self._service,
+            "pid": record.process,
+            "message": self._redact(record.getMessage()),
+            "run": getattr(record, "run", "") or span.run,
+            "trace_id": ids[0],
+            "span_id": ids[1] and f"{ids[1]:016x}",
+            "exception": record.exc_info and self._redact(self.formatException(record.exc_info)),
+        }
+        line = {name: value for name, value in line.items() if value}
+        if self._as_json:
+            return json.dumps(line)
+        level = f"{record.levelname.lower()}: " * (record.levelno > logging.INFO)
+        tags = "".join(f" {name}={line[name]}" for name in ("run", "trace_id") if name in line)
+        rows = [f"{at[11:19]} {self._service:<10} {level}{line.get('message', '')}{tags}"]
+        rows += [f"    {row}" for row in str(line.get("exception", "")).splitlines()]
+        return "\n".join(_CONTROL.sub(" ", row) for row in rows)
+
+    def _redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return _LOGIN.sub("***", text)
+
+
+def configure_logs(settings: Settings, service: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Lines(settings, service))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for package in ("folkmoot", "folkmoot_services"):
+        logging.getLogger(package).setLevel(logging.INFO)
