@@ -2,6 +2,7 @@
 
 from folkmoot.domain.answers import AnswerError, match_option, read_answer
 from folkmoot.domain.base import Json
+from folkmoot.domain.checks import evaluating
 from folkmoot.domain.events import AnswerGiven, AnswerMissed, EndReason
 from folkmoot.domain.expressions import expression, show
 from folkmoot.domain.messages import Answered
@@ -23,7 +24,8 @@ def reason_for_silence(rules: Rules) -> EndReason:
     """Say why nobody can move."""
     talk, cap = rules.talk, rules.talk.scenario.limits.turns_each
     capped = [agent for agent in talk.agents.values() if cap and talk.turns_of(agent.id) >= cap]
-    held_back = any(rules.allows(agent, move) for agent in capped for move in rules.moves)
+    spoken = [name for name, move in rules.moves.items() if not move.poll]
+    held_back = any(rules.allows(agent, move) for agent in capped for move in spoken)
     return "turn_limit" if held_back else "no_legal_move"
 
 
@@ -31,7 +33,8 @@ def verdict(rules: Rules, name: str, reply: Answered) -> AnswerGiven | AnswerMis
     try:
         if reply.fault:
             raise AnswerError(reply.fault)
-        posed = rules.talk.scenario.judge[name].pose(rules.public, seed=0)
+        with evaluating("judge", name):
+            posed = rules.talk.scenario.judge[name].pose(rules.public, seed=0)
         answer = read_answer(posed, reply.answers.get(ANSWER))
     except AnswerError as error:
         return AnswerMissed(question=name, agent=None, reason=str(error))
@@ -43,13 +46,19 @@ def outcome(rules: Rules) -> Json:
     scenario = talk.scenario
     scope = rules.public | {"agents": {a.id: rules.me(a) for a in talk.agents.values()}}
 
-    def value(source: str) -> object:
-        return expression(source).evaluate(scope, lenient=True)
+    def value(source: str, *place: str) -> object:
+        with evaluating(*place):
+            return expression(source).evaluate(scope, lenient=True)
 
-    result = {name: value(source) for name, source in scenario.outcome.items()} | talk.verdicts
+    result = {name: value(source, "outcome", name) for name, source in scenario.outcome.items()}
+    result |= talk.verdicts
     if unanswered := [name for name, said in talk.verdicts.items() if said is None]:
         result["missing"] = unanswered
-    expected = {n: value(q.expect) for n, q in scenario.judge.items() if q.expect is not None}
+    expected = {
+        name: value(question.expect, "judge", name, "expect")
+        for name, question in scenario.judge.items()
+        if question.expect is not None
+    }
     if expected:
         result["disagreements"] = [
             name

@@ -1,27 +1,26 @@
-"""A conversation's decisions: what comes next, and what each reply changes."""
-
-from typing import Any
+"""A conversation's decisions: what comes next, and whom it waits for."""
 
 from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.answers import AnswerError
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.expressions import current_meter, one_meter
 from folkmoot.domain.external import (
     delegate_question,
     delegate_turn,
-    proposal_of,
     public_moves,
     public_slots,
 )
-from folkmoot.domain.machine import Machine, Waiting
-from folkmoot.domain.question import ANSWER
-from folkmoot_services.dialogue import ending, polls, requests
+from folkmoot.domain.machine import Decision, Machine, Waiting
+from folkmoot_services.dialogue import ending, polls, reactions, requests
 from folkmoot_services.dialogue.address import Names
-from folkmoot_services.dialogue.floor import Candidates, give_floor, longest_silent
+from folkmoot_services.dialogue.floor import Candidates, give_floor
 from folkmoot_services.dialogue.rules import Rules
 from folkmoot_services.dialogue.talk import Ballot, Talk
+
+_SCRIPTED_TURN = 500
+"""What a turn with no call costs on the meter, so that a run of them cannot hold up the service."""
 
 
 class Dialogue(Machine[Conversation]):
@@ -33,7 +32,7 @@ class Dialogue(Machine[Conversation]):
         if self.seq == 1:
             self.talk = Talk(self.scenario, self.seed, self.within)
         else:
-            self.talk.configure(self.scenario, self.seed)
+            self.talk.fork(self.scenario, self.seed)
         self._names = Names(self.talk.agents.values())
         self._rules = Rules(self.talk)
 
@@ -41,6 +40,10 @@ class Dialogue(Machine[Conversation]):
         self.talk.apply(event, self.seq)
         if isinstance(event, ev.TurnSpoken | ev.PollClosed):
             self._rules = Rules(self.talk)
+
+    def step(self, message: msg.Message) -> Decision:
+        with one_meter():
+            return super().step(message)
 
     def stage(self) -> str:
         return "ending" if ending.reason_to_end(self._rules) else f"turn {self.talk.turn + 1}"
@@ -81,6 +84,7 @@ class Dialogue(Machine[Conversation]):
     def _plan_turn(self, agent: Agent) -> ev.Event | Waiting:
         talk, rules = self.talk, self._rules
         if move := rules.scripted(agent):
+            current_meter().spend(_SCRIPTED_TURN)
             return rules.accept(agent, msg.Proposal(run=self.run, key="", move=move))
         person = agent.driver == "human"
         if person and agent.id not in talk.awaited:
@@ -116,9 +120,7 @@ class Dialogue(Machine[Conversation]):
         if kind == "recap":
             return requests.recap(self, rules, key)
         if kind == "choose":
-            candidates = give_floor(rules, self._names)
-            assert isinstance(candidates, Candidates)
-            return requests.choose(self, rules, key, candidates)
+            return requests.choose(self, rules, key, self._candidates())
         agent = talk.agents[subject]
         if agent.driver == "human":
             return None
@@ -131,54 +133,44 @@ class Dialogue(Machine[Conversation]):
         return delegate_turn(speak) if agent.driver == "external" else speak
 
     def receive(self, message: msg.Message) -> None:
+        for event in self._react(message):
+            self.emit(event)
+            if isinstance(event, ev.MoveRefused):
+                self._pause_if_spent(self.talk.agents[event.agent])
+
+    def _react(self, message: msg.Message) -> list[ev.Event]:
         waiting = self.waiting
         match message:
             case msg.Say():
-                self._hear_person(message)
+                return reactions.to_person(self._rules, message)
             case msg.Inject():
-                self.emit(ev.NewsArrived(text=message.text, source=message.source))
+                return [ev.NewsArrived(text=message.text, source=message.source)]
             case msg.Deadline() if waiting.deadline and waiting.deadline[0] == message.key:
-                self._time_out()
+                return reactions.to_deadline(self._rules)
             case msg.Reply() if message.key in waiting.keys:
-                self._take_reply(message)
+                return self._react_to_reply(message)
+        return []
 
-    def _take_reply(self, reply: msg.Reply) -> None:
-        talk = self.talk
+    def _react_to_reply(self, reply: msg.Reply) -> list[ev.Event]:
+        rules = self._rules
         kind, _, _, subject = reply.key.split(":", 3)
-        driver = talk.agents[subject].driver if kind in ("speak", "vote") else None
-        match kind, driver, reply:
-            case "speak", "model", msg.Proposal() as proposal:
-                self._propose(talk.agents[subject], proposal)
-            case "speak", "external", msg.ExternalReply() as external:
-                self._propose(talk.agents[subject], proposal_of(external))
-            case "speak", _, msg.Blocked(reason=reason):
-                self._refuse(talk.agents[subject], reason)
-            case "vote", "model", msg.Answered(answers=answers, fault=fault):
-                chain = {step: answer for step, answer in answers.items() if step != ANSWER}
-                self._vote(talk.agents[subject], answers.get(ANSWER), chain, fault)
-            case "vote", "external", msg.ExternalReply(value=value, fault=fault):
-                self._vote(talk.agents[subject], value, None, fault)
-            case "vote", _, msg.Blocked(reason=reason):
-                self._vote(talk.agents[subject], None, None, reason)
-            case "judge", _, msg.Answered() as answered:
-                self.emit(ending.verdict(self._rules, subject, answered))
-            case "choose", _, msg.Chosen() as chosen:
-                self._take_choice(chosen)
-            case "recap", _, msg.Recapped(recap=recap):
-                self.emit(ev.TalkRecapped(recap=recap, lines=talk.transcript.start))
+        match kind:
+            case "speak":
+                return reactions.to_turn(rules, self.talk.agents[subject], reply)
+            case "vote":
+                return reactions.to_vote(rules, self.talk.agents[subject], reply)
+            case "judge":
+                return reactions.to_verdict(rules, subject, reply)
+            case "choose":
+                return reactions.to_choice(rules, self._candidates(), reply)
+        return reactions.to_recap(rules, reply)
 
-    def _propose(self, agent: Agent, proposal: msg.Proposal) -> None:
-        try:
-            turn = self._rules.accept(agent, proposal)
-        except AnswerError as error:
-            self._refuse(agent, str(error))
-            return
-        if self.talk.speaker != agent.id:
-            self.emit(ev.SpeakerChosen(agent=agent.id, by="rule"))
-        self.emit(turn)
+    def _candidates(self) -> Candidates:
+        candidates = give_floor(self._rules, self._names)
+        assert isinstance(candidates, Candidates)
+        return candidates
 
-    def _refuse(self, agent: Agent, reason: str) -> None:
-        self.emit(ev.MoveRefused(agent=agent.id, reason=reason))
+    def _pause_if_spent(self, agent: Agent) -> None:
         attempts = self.scenario.limits.attempts
         if agent.driver != "human" and self.talk.refusals % attempts == 0:
             detail = (
@@ -186,53 +178,3 @@ class Dialogue(Machine[Conversation]):
                 "reason. Resume to try again, perhaps with a more capable model."
             )
             self.pause(ev.RunPaused(reason="model_error", detail=detail))
-
-    def _vote(self, voter: Agent, raw: Any, chain: Json | None, fault: str | None) -> None:
-        ballot = self.talk.ballot
-        assert ballot is not None
-        try:
-            if fault:
-                raise AnswerError(fault)
-            self.emit(polls.cast_vote(self._rules, ballot, voter, raw, chain))
-        except AnswerError as error:
-            if voter.driver == "human":
-                self._refuse(voter, str(error))
-            else:
-                self.emit(ev.AnswerMissed(question=ballot.move, agent=voter.id, reason=str(error)))
-
-    def _take_choice(self, chosen: msg.Chosen) -> None:
-        candidates = give_floor(self._rules, self._names)
-        if not isinstance(candidates, Candidates):
-            return
-        recap = chosen.recap or self.talk.transcript.recap
-        if chosen.close and candidates.may_close:
-            self.emit(ev.TalkClosed(recap=recap, reason=chosen.reason))
-        elif chosen.agent is not None and chosen.agent in candidates.agents:
-            notes = {"recap": recap, "reason": chosen.reason, "mood": chosen.mood}
-            self.emit(ev.SpeakerChosen(agent=chosen.agent, by="oracle", **notes))
-        else:
-            agent = longest_silent(self.talk, candidates.agents)
-            reason = chosen.reason or "The oracle named nobody who may speak."
-            self.emit(ev.SpeakerChosen(agent=agent, by="fallback", reason=reason))
-
-    def _hear_person(self, say: msg.Say) -> None:
-        talk, agent = self.talk, self.talk.agents.get(say.agent)
-        if agent is None or agent.driver != "human":
-            return
-        if talk.ballot and agent.id in talk.ballot.open_for:
-            self._vote(agent, say.fields or say.text, None, say.blocked)
-        elif talk.ballot or talk.verdicts or ending.reason_to_end(self._rules):
-            self._refuse(agent, "A poll is open." if talk.ballot else "The talk is over.")
-        else:
-            said = say.model_dump(include={"run", "move", "fields", "text"})
-            self._propose(agent, msg.Proposal(**said, key="", fault=say.blocked))
-
-    def _time_out(self) -> None:
-        talk = self.talk
-        if ballot := talk.ballot:
-            for voter in ballot.open_for:
-                if talk.agents[voter].patience:
-                    late = "No answer came before the deadline."
-                    self.emit(ev.AnswerMissed(question=ballot.move, agent=voter, reason=late))
-        elif talk.speaker:
-            self.emit(ev.TurnMissed(agent=talk.speaker))

@@ -17,10 +17,21 @@ def due_poll(rules: Rules) -> PollOpened | None:
     """A poll that anyone may answer is held before anyone speaks."""
     for name, move in rules.moves.items():
         if move.poll:
-            voters = tuple(a.id for a in rules.talk.agents.values() if rules.allows(a, name))
+            voters = tuple(a.id for a in rules.talk.agents.values() if _may_vote(rules, a, name))
             if voters:
                 return PollOpened(poll=name, voters=voters)
     return None
+
+
+def _may_vote(rules: Rules, agent: Agent, name: str) -> bool:
+    if not rules.allows(agent, name):
+        return False
+    question, scope = rules.moves[name].poll, rules.scope(agent)
+    assert question is not None
+    # What depends on the answers of a chain cannot be known yet.
+    specs = [spec for spec in question.specs().values() if spec.names() <= scope.keys()]
+    with rules.at(name, "poll"):
+        return all(spec.resolve(scope, seed=0).possible for spec in specs)
 
 
 def question_of(rules: Rules, ballot: Ballot) -> Question:
@@ -34,7 +45,8 @@ def pose(rules: Rules, ballot: Ballot, voter: Agent, chain: Json | None) -> Pose
     if chain is None:
         steps = rules.talk.scenario.chains.get(rules.moves[ballot.move].chain or "", ())
         chain = {step.id: UNDECIDED for step in steps}
-    return question_of(rules, ballot).pose(chain | rules.scope(voter), rules.option_seed(voter))
+    with rules.at(ballot.move, "poll"):
+        return question_of(rules, ballot).pose(chain | rules.scope(voter), rules.option_seed(voter))
 
 
 def cast_vote(
@@ -49,16 +61,17 @@ def close_poll(rules: Rules, ballot: Ballot) -> PollClosed:
     answers = {voter: ballot.answers[voter] for voter in ballot.voters if voter in ballot.answers}
     missing = [voter for voter in ballot.voters if voter not in answers]
     tally = question_of(rules, ballot).tally(answers, rules.public)
-    result = {"answers": answers, "tally": tally, "missing": missing}
+    result: Json = {"answers": answers, "tally": tally, "missing": missing}
     let = {}
     # Between two, a payoff depends on both answers, so a missing one voids it.
     if move.let and not (missing and len(talk.agents) == 2):
         for voter, answer in answers.items():
             scope = rules.scope(talk.agents[voter]) | result
-            scope["me"][ballot.move] = answer
+            scope["me"] = scope["me"] | {ballot.move: answer}
             if other := scope.get("other"):
-                other[ballot.move] = answers.get(other["id"])
-            let[voter] = compute_let(move.let, scope)
+                scope["other"] = other | {ballot.move: answers.get(other["id"])}
+            with rules.at(ballot.move, "let"):
+                let[voter] = compute_let(move.let, scope)
     return PollClosed(
         poll=ballot.move,
         round=talk.outer.get("round", talk.count[ballot.move] + 1),

@@ -6,6 +6,7 @@ from typing import Any
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.chains import QuestionStep, Step, names_used
+from folkmoot.domain.checks import evaluating
 from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.expressions import UNDECIDED, expression, show, template
 from folkmoot.domain.machine import Machine
@@ -30,8 +31,10 @@ def offers(rules: Rules, agent: Agent) -> dict[str, Offered]:
         goal = template(move.goal)
         fresh = goal.names & {*slots, *move.let, *(step.id for step in chain)}
         scope = rules.scope(agent) | dict.fromkeys(fresh, UNDECIDED) if goal.names else {}
+        with rules.at(name, "goal"):
+            known = goal.evaluate(scope)
         offered[name] = Offered(
-            goal=goal.evaluate(scope),
+            goal=known,
             slots=slots,
             fresh_goal=move.goal if fresh else None,
             let=move.let if fresh else {},
@@ -70,12 +73,17 @@ def _for_agent(
     setting, wanted = template(talk.scenario.setting), set(needed)
     scope = rules.scope(agent) | {"input": heard} if wanted or setting.names else {}
     return run.for_agent(key, agent, f"{heard} {topic}".strip() or talk.scenario.setting) | {
-        "setting": setting.evaluate(scope),
+        "setting": _setting(run, scope),
         "recap": talk.transcript.shown_recap,
         "history": history,
         "others": tuple(other.name for other in talk.agents.values() if other.id != agent.id),
         "scope": _only(scope, wanted),
     }
+
+
+def _setting(run: Run, scope: Json) -> str:
+    with evaluating("setting"):
+        return str(template(run.scenario.setting).evaluate(scope))
 
 
 def _only(scope: Json, names: set[str]) -> Json:
@@ -84,7 +92,7 @@ def _only(scope: Json, names: set[str]) -> Json:
 
 def _for_onlooker(run: Run, rules: Rules, key: str) -> dict[str, Any]:
     scope = rules.public | {"me": UNDECIDED, "other": UNDECIDED}
-    return run.for_model(key) | {"setting": template(run.scenario.setting).evaluate(scope)}
+    return run.for_model(key) | {"setting": _setting(run, scope)}
 
 
 def judge(run: Run, rules: Rules, key: str, name: str) -> Ask:
@@ -95,7 +103,7 @@ def judge(run: Run, rules: Rules, key: str, name: str) -> Ask:
         steps=steps,
         scope=_only(rules.public, set(names_used(steps))),
         recap=transcript.recap if transcript.start else "",
-        history=transcript.shown,
+        history=tuple(transcript.lines[min(transcript.recapped, transcript.start) :]),
         option_seed=run.for_model(key)["seed"],
     )
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.answers import MAX_TEXT, AnswerError, match_option, plain, read_fields
 from folkmoot.domain.base import Json
+from folkmoot.domain.checks import evaluating
 from folkmoot.domain.conversation import is_among
 from folkmoot.domain.events import TurnSpoken
 from folkmoot.domain.expressions import ExpressionError, expression, show, template
@@ -12,6 +13,7 @@ from folkmoot.domain.messages import Proposal
 from folkmoot.domain.protocol import Move, compute_let
 from folkmoot.domain.question import Slot
 from folkmoot.domain.seeds import derive
+from folkmoot.domain.words import words
 from folkmoot_services.dialogue.talk import Talk
 from folkmoot_services.dialogue.terms import check_terms
 
@@ -26,36 +28,41 @@ class Rules:
         self.talk = talk
         self.moves: dict[str, Move] = talk.scenario.rules.states.get(talk.state, {})
         self._legal: dict[str, Legal] = {}
-
-    @cached_property
-    def _counts(self) -> dict[str, int]:
-        return {name: self.talk.count[name] for _, name, _ in self.talk.scenario.rules.moves()}
+        self._scopes: dict[str, Json] = {}
 
     @cached_property
     def public(self) -> Json:
         """What any expression sees. Nothing in it is private."""
         talk = self.talk
+        cast = talk.agents.values() if talk.scenario.cast else ()
         return {
             **talk.outer,
             "data": talk.scenario.data,
-            "cast": {a.role: a.public() for a in talk.agents.values() if talk.scenario.cast},
+            "cast": {a.role: a.public() for a in cast},
             "state": talk.state,
             "turn": talk.turn,
-            "count": self._counts,
-            "last": {name: talk.last.get(name) for name in self._counts},
+            "count": {name: talk.count.get(name, 0) for name in talk.move_names},
+            "last": {name: talk.last.get(name) for name in talk.move_names},
         }
 
     def me(self, agent: Agent) -> Json:
-        count = {name: self.talk.counts[agent.id][name] for name in self._counts}
+        made = self.talk.counts[agent.id]
+        count = {name: made.get(name, 0) for name in self.talk.move_names}
         own = {"private": agent.private, "count": count}
         return self.talk.kept[agent.id] | agent.public() | own
 
     def scope(self, agent: Agent) -> Json:
-        scope = self.public | {"me": self.me(agent)}
-        if len(self.talk.agents) == 2:
-            other = next(a for a in self.talk.agents.values() if a.id != agent.id)
-            scope["other"] = self.talk.kept[other.id] | other.public()
-        return scope
+        """What `agent`'s own expressions see. It is shared, so copy before changing it."""
+        if agent.id not in self._scopes:
+            scope = self._scopes[agent.id] = self.public | {"me": self.me(agent)}
+            if len(self.talk.agents) == 2:
+                other = next(a for a in self.talk.agents.values() if a.id != agent.id)
+                scope["other"] = self.talk.kept[other.id] | other.public()
+        return self._scopes[agent.id]
+
+    def at(self, move: str, *keys: str) -> evaluating:
+        """Name a move's place in the scenario, in the error of an expression that fails inside."""
+        return evaluating("protocol", "states", self.talk.state, move, *keys)
 
     def option_seed(self, agent: Agent) -> int:
         return derive(self.talk.seed, "options", self.talk.turn, agent.id)
@@ -64,10 +71,10 @@ class Rules:
         move, talk = self.moves[name], self.talk
         if not is_among(agent, move.by) or (move.max and talk.count[name] >= move.max):
             return False
-        try:
-            return move.when is None or bool(expression(move.when).evaluate(self.scope(agent)))
-        except ExpressionError as error:
-            raise ExpressionError(f"protocol.states.{talk.state}.{name}.when: {error}") from None
+        if move.when is None:
+            return True
+        with self.at(name, "when"):
+            return bool(expression(move.when).evaluate(self.scope(agent)))
 
     def legal(self, agent: Agent) -> Legal:
         if agent.id not in self._legal:
@@ -82,10 +89,10 @@ class Rules:
         for name, move in self.moves.items():
             if move.poll or not self.allows(agent, name):
                 continue
-            slots = {
-                field: spec.resolve(self.scope(agent), self.option_seed(agent))
-                for field, spec in move.fields.items()
-            }
+            slots = {}
+            for field, spec in move.fields.items():
+                with self.at(name, "fields", field):
+                    slots[field] = spec.resolve(self.scope(agent), self.option_seed(agent))
             if all(slot.possible for slot in slots.values()):
                 legal[name] = slots
         return legal
@@ -100,41 +107,56 @@ class Rules:
     def accept(self, agent: Agent, proposal: Proposal) -> TurnSpoken:
         """Return the turn, or raise AnswerError with a reason that only `agent` may be shown."""
         if proposal.error:
-            raise ExpressionError(proposal.error)
+            with evaluating("protocol", "states", self.talk.state):
+                raise ExpressionError(proposal.error)
         if proposal.fault:
             raise AnswerError(proposal.fault)
-        if not (legal := self.legal(agent)):
-            raise AnswerError("You have no move at this point.")
-        only = next(iter(legal)) if len(legal) == 1 else None
-        name = only if proposal.move is None else match_option(proposal.move, list(legal))
-        if name is None:
-            raise AnswerError(f"Your move must be one of: {', '.join(legal)}.")
+        legal = self.legal(agent)
+        name = self._move_meant(proposal, list(legal))
         move, fields = self.moves[name], read_fields(legal[name], proposal.fields)
-        chain = proposal.chain if move.chain else {}
-        let = compute_let(move.let, self.scope(agent) | fields) if move.let else {}
+        chain, let = proposal.chain if move.chain else {}, {}
+        text = plain(proposal.text)
+        if move.text is None and not 0 < len(text) <= MAX_TEXT:
+            raise AnswerError(f"Say something, in at most {MAX_TEXT:,} characters.")
+        if move.let:
+            with self.at(name, "let"):
+                let = compute_let(move.let, self.scope(agent) | fields)
         if move.text is not None:
-            scope = chain | self.scope(agent) | fields | let
-            text = template(move.text).evaluate(scope, lenient=agent.driver != "model")
-        else:
-            text = plain(proposal.text)
-            if not 0 < len(text) <= MAX_TEXT:
-                raise AnswerError(f"Say something, in at most {MAX_TEXT:,} characters.")
-            if fields or let:
-                check_terms(text, fields | let, self._on_the_table(agent))
+            scope = self.scope(agent) | chain | fields | let
+            with self.at(name, "text"):
+                text = template(move.text).evaluate(scope, lenient=agent.driver != "model")
+        elif fields or let:
+            check_terms(text, fields | let, lambda: self._on_the_table(agent, move))
         return TurnSpoken(
             agent=agent.id,
             move=name,
             text=text,
             fields=fields,
             state=move.to,
-            forced=only is not None,
+            forced=len(legal) == 1,
             let=let,
             chain=chain,
         )
 
-    def _on_the_table(self, agent: Agent) -> str:
+    def _move_meant(self, proposal: Proposal, legal: list[str]) -> str:
+        if not legal:
+            raise AnswerError("You have no move at this point.")
+        named = proposal.move
+        if named is None:
+            # A person may answer with the bare name of a move, such as "Confirm."
+            said = words(proposal.text[:100]) if len(legal) > 1 else None
+            found = [name for name in legal if said is None or words(name) == said]
+            name = found[0] if len(found) == 1 else None
+        else:
+            name = named if named in self.talk.move_names else match_option(named[:200], legal)
+        if name is None or name not in legal:
+            raise AnswerError(f"Your move must be one of: {', '.join(legal)}.")
+        return name
+
+    def _on_the_table(self, agent: Agent, move: Move) -> str:
         """Return text with the numbers that an agent may quote beside its own terms."""
         talk = self.talk
         earlier = [line.terms for line in talk.transcript.shown]
         latest = [{k: v for k, v in last.items() if k != "text"} for last in talk.last.values()]
-        return show([talk.scenario.setting, talk.scenario.data, agent.persona, *earlier, *latest])
+        given = [talk.scenario.setting, talk.scenario.data, agent.persona, move.goal]
+        return "\n".join(map(show, (*given, *earlier, *latest)))

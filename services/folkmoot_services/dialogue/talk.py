@@ -43,14 +43,24 @@ class Talk:
         self.spoken: list[ev.TurnSpoken | ev.PollClosed] = []
         self.last_speaker: str | None = None
         self.spoke_at: dict[str, int] = {}
+        self._turns: Counter[str] = Counter()
         self.closed_because: str | None = None
         self.verdicts: Json = {}
-        self.configure(scenario, seed)
+        self._configure(scenario, seed)
         self._next_turn()
 
-    def configure(self, scenario: Conversation, seed: int) -> None:
+    def fork(self, scenario: Conversation, seed: int) -> None:
+        """Go on under another scenario. An open poll that no longer fits it is dropped."""
+        self._configure(scenario, seed)
+        if ballot := self.ballot:
+            move = scenario.rules.states.get(self.state, {}).get(ballot.move)
+            if not (move and move.poll and self.agents.keys() >= set(ballot.voters)):
+                self._next_turn()
+
+    def _configure(self, scenario: Conversation, seed: int) -> None:
         self.scenario, self.seed = scenario, seed
         self.agents: dict[str, Agent] = {a.id: a for a in scenario.seat(scenario.people(seed))}
+        self.move_names = tuple(dict.fromkeys(name for _, name, _ in scenario.rules.moves()))
         self.transcript.budget = int(scenario.limits.prompt_tokens * _TRANSCRIPT_SHARE)
 
     def _next_turn(self) -> None:
@@ -63,7 +73,8 @@ class Talk:
         self.passed_over: set[str] = set()
 
     def turns_of(self, agent: str) -> int:
-        return self.counts[agent].total()
+        """Return how often it has spoken. A vote is no turn."""
+        return self._turns[agent]
 
     def apply(self, event: ev.Event, seq: int) -> None:
         match event:
@@ -99,6 +110,7 @@ class Talk:
     def _spoken(self, turn: ev.TurnSpoken, seq: int) -> None:
         self.last[turn.move] = {**turn.fields, **turn.let, "agent": turn.agent, "text": turn.text}
         self.counts[turn.agent][turn.move] += 1
+        self._turns[turn.agent] += 1
         self._moved(turn, turn.move, turn.state)
         self.last_speaker, self.spoke_at[turn.agent] = turn.agent, self.turn
         name = self.agents[turn.agent].name if turn.agent in self.agents else turn.agent

@@ -1,59 +1,65 @@
 """Catches speech that names another amount than the one in its move's fields."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 
 from folkmoot.domain.answers import NUMBER, AnswerError, number_in
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import show
 
-_CURRENCY_BEFORE = re.compile(r"[$€£¥₹] ?$")
-_CURRENCY_AFTER = re.compile(r" ?(?:[$€£¥₹元円]|dollars|euros|pounds|bucks|usd|eur)", re.IGNORECASE)
-_DOTTED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:\.\d{3})+(?![\d]|\.\d)")
+_CURRENCY_BEFORE = re.compile(r"(?:[$€£¥₹]|USD|EUR|GBP) ?$")
+_CURRENCY_AFTER = re.compile(
+    r" ?(?:[€£¥₹元円]|\$(?!\d)|(?:dollars|euros|pounds|bucks|usd|eur)\b)", re.I
+)
+_UNIT = re.compile(
+    r"[ -]?(?:%|(?:miles?|km|kilomet\w+|kg|percent|hours?|days?|weeks?|months?|years?|model)\b)",
+    re.I,
+)
+_DOTTED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?![\d%]|\.\d)")
 _SMALLEST = 100
 """Below this, a number without a currency is more often a count or an age than a price."""
 _RATIO = 3
 
 
-def _numbers(text: str) -> list[tuple[float, bool]]:
-    """Return each number, and whether it is marked as money."""
-    text = _DOTTED_THOUSANDS.sub(lambda match: match[0].replace(".", ""), text)
-    return [
-        (
-            abs(number_in(match[0])),
-            bool(
-                _CURRENCY_BEFORE.search(text, max(match.start() - 2, 0), match.start())
-                or _CURRENCY_AFTER.match(text, match.end())
-            ),
-        )
-        for match in NUMBER.finditer(text)
-    ]
-
-
-def check_terms(text: str, terms: Json, background: str) -> None:
+def check_terms(text: str, terms: Json, background: Callable[[], str]) -> None:
     """Raise AnswerError if `text` misstates `terms`.
 
-    An amount in `background`, such as the list price, may be quoted, but only beside the agent's
-    own: alone it would read as the offer.
+    Another amount may stand only beside the agent's own, as alone it would read as the offer. One
+    of a like size must also be in `background`, as the list price is.
     """
     amounts = {name: v for name, v in terms.items() if type(v) in (int, float)}
-    if not amounts:
+    if not amounts or not (spoken := list(_numbers(text))):
         return
-    own = [number for number, _ in _numbers(show(terms))]
-    large = [abs(amount) for amount in amounts.values() if abs(amount) >= _SMALLEST]
+    own = _roundings([*map(abs, amounts.values()), *(n for n, _ in _numbers(show(terms)))])
     named, strays = False, []
-    for number, money in _numbers(text):
-        if money or any(size / _RATIO <= number <= size * _RATIO for size in large):
-            if _among(number, own):
-                named = True
-            else:
-                strays.append(number)
-    known = [number for number, _ in _numbers(background)] if strays and named else []
-    if wrong := [number for number in strays if not _among(number, known)]:
+    for number, money in spoken:
+        sizes = (abs(a) for a in amounts.values() if money or abs(a) >= _SMALLEST)
+        alike = any(size / _RATIO <= number <= size * _RATIO for size in sizes)
+        if (money or alike) and number in own:
+            named = True
+        elif money or alike:
+            strays.append((number, alike))
+    wrong = [number for number, alike in strays if alike or not named]
+    if wrong and named:
+        known = _roundings(number for number, _ in _numbers(background()))
+        wrong = [number for number in wrong if number not in known]
+    if wrong:
         raise AnswerError(
             f"Your words named {show(wrong[0])}, but your terms were {show(amounts)}. "
             "Name the amounts of your terms, or none."
         )
 
 
-def _among(number: float, others: list[float]) -> bool:
-    return any(number in (other, round(other), int(other), round(other, 2)) for other in others)
+def _numbers(text: str) -> Iterator[tuple[float, bool]]:
+    """Yield each number that could be an amount, and whether it is marked as money."""
+    text = _DOTTED_THOUSANDS.sub(lambda match: match[0].replace(".", ""), text)
+    for match in NUMBER.finditer(text):
+        start, end = match.span()
+        before = _CURRENCY_BEFORE.search(text, max(start - 4, 0), start)
+        money = bool(before or _CURRENCY_AFTER.match(text, end))
+        if money or not _UNIT.match(text, end):
+            yield abs(number_in(match[0])), money
+
+
+def _roundings(numbers: Iterable[float]) -> set[float]:
+    return {form for n in numbers for form in (n, round(n, 2), round(n, 1), round(n), int(n))}

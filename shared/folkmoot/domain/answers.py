@@ -1,6 +1,5 @@
 """Reads typed values out of loose replies, and judges them. Nothing is clamped or guessed."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,9 +11,18 @@ from folkmoot.domain.words import words
 
 MAX_TEXT = 20_000
 
-NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:[, \u202f]\d{3})+(?!\d)|\d{1,18})(?:\.\d+)?(?:k\b)?")
+NUMBER = re.compile(
+    r"(?<![\w.])(?:[-−][$€£]?)?(?:\d{1,3}(?:[, \u202f]\d{3}){1,5}|\d{1,18})(?!\d)(?:\.\d+)?"
+    r"(?:k\b| (?:thousand|grand|million|billion)\b)?",
+    re.IGNORECASE,
+)
+_SCALES = {"k": 3, "thousand": 3, "grand": 3, "million": 6, "billion": 9}
+_NUMERAL = re.compile(r"-?\d{1,15}(?:\.\d+)?")
+_EVERYDAY = ("no", "a", "i")
+"""Options that are also the small words of any sentence, as in "I have no idea"."""
+_DENIED = re.compile(r"\0 (?:is|s|was|would) (?:not|never) |\0 (?:isn|wasn|wouldn) t ")
 _LETTER = re.compile(r"\W*(?:option |answer:? )?\(?([a-z])(?:[).:]\W*|\W*)", re.IGNORECASE)
-_NEGATIONS = frozenset(["not", "never", "neither", "nor", "t", "cannot", "except"])
+_NEGATIONS = frozenset(["no", "not", "never", "neither", "nor", "t", "cannot", "except"])
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -24,27 +32,60 @@ class AnswerError(ValueError):
 
 def number_in(token: str) -> float:
     """Return the value of a match of `NUMBER`."""
-    return float(re.sub(r"[^\d.-]", "", token)) * (1000 if token.endswith("k") else 1)
+    scale = _SCALES.get(re.sub(r"[\W\d]", "", token).casefold(), 0)
+    digits = re.sub(r"[^\d.-]", "", token.replace("−", "-"))
+    return float(f"{digits}e{scale}")
 
 
 def match_option(reply: str, options: Sequence[str]) -> str | None:
     """Return the one option that `reply` names, however it is decorated, or None."""
     if reply in options:
         return reply
+    if all(map(_NUMERAL.fullmatch, options)) and any(map(str.isdigit, reply)):
+        number = _lone_number(reply)
+        return next((option for option in options if float(option) == number), None)
     spoken = f" {' '.join(words(reply))} "
     spelt = {option: f" {' '.join(words(option))} " for option in options}
     if exact := [option for option, form in spelt.items() if form == spoken]:
-        return exact[0] if len(exact) == 1 and spoken.strip() else None
+        if len(exact) > 1 or not spoken.strip():
+            bare = reply.strip(" \n.*\"'`").casefold()
+            exact = [option for option in exact if option.casefold() == bare]
+        return exact[0] if len(exact) == 1 else None
     if letter := _LETTER.fullmatch(reply[:100]):
-        position = ord(letter[1].lower()) - ord("a")
-        return options[position] if 0 <= position < len(options) else None
+        return _by_letter(letter[1].lower(), options)
+    # `reject_offer` is a name of its own, and no way to say `offer`.
+    return None if reply.strip().isidentifier() and "_" in reply else _within(reply, spoken, spelt)
+
+
+def _by_letter(letter: str, options: Sequence[str]) -> str | None:
+    if lettered := [option for option in options if len(option) == 1 and option.isalpha()]:
+        return next((option for option in lettered if option.lower() == letter), None)
+    position = ord(letter) - ord("a")
+    return options[position] if 0 <= position < len(options) else None
+
+
+def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
+    """Return the one option that a sentence names, unless the sentence denies it."""
     named = []
-    for option in sorted(options, key=lambda option: -len(spelt[option])):
-        if spelt[option].strip() and spelt[option] in spoken:
+    for option in sorted(spelt, key=lambda option: -len(spelt[option])):
+        form = spelt[option].strip()
+        if form in _EVERYDAY and not _stands_alone(form, reply):
+            continue
+        if form and spelt[option] in spoken:
             named.append(option)
             spoken = spoken.replace(spelt[option], " \0 ")
     negated = _NEGATIONS.intersection(spoken.partition("\0")[0].split()[-4:])
-    return named[0] if len(named) == 1 and not negated else None
+    return named[0] if len(named) == 1 and not negated and not _DENIED.search(spoken) else None
+
+
+def _stands_alone(word: str, reply: str) -> bool:
+    goes_on = r"['’-]\w| +(?!(?:i|we|it|because|since|thanks?)\b)\w"
+    return re.search(rf"\b{word}\b(?!{goes_on})", reply, re.IGNORECASE) is not None
+
+
+def _lone_number(text: str) -> float | None:
+    found = {number_in(token) for token in NUMBER.findall(text)}
+    return found.pop() if len(found) == 1 and not re.search(r"\d[eE][-+]?\d", text) else None
 
 
 def describe(slot: Slot) -> str:
@@ -99,12 +140,12 @@ def _read(slot: Slot, raw: Any) -> Any:
 def _read_number(slot: Slot, raw: str | float) -> float | None:
     if isinstance(raw, str):
         if slot.max is not None:
-            raw = re.sub(rf"\s*(?:/|out of)\s*{re.escape(show(slot.max))}\b", "", raw)
-        found = {number_in(token) for token in NUMBER.findall(raw)}
-        if len(found) != 1 or re.search(r"\d[eE][-+]?\d", raw):
+            raw = re.sub(rf"(?:/|out of) ?{re.escape(show(slot.max))}\b", "", raw)
+        # Beyond this size, reading text as a float would change its last digits.
+        if (found := _lone_number(raw)) is None or abs(found) >= 2**53:
             return None
-        raw = found.pop()
-    if isinstance(raw, bool) or not abs(raw) < 10**18 or not math.isfinite(raw):
+        raw = found
+    if isinstance(raw, bool) or not abs(raw) < 10**18:
         return None
     if (slot.min is not None and raw < slot.min) or (slot.max is not None and raw > slot.max):
         return None

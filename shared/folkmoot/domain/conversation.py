@@ -95,6 +95,8 @@ def is_among(agent: Agent, who: Sequence[str]) -> bool:
 
 
 def check_who(who: Sequence[str], agents: Sequence[Agent], place: tuple[str | int, ...]) -> None:
+    if not who:
+        return
     known = dict.fromkeys(name for agent in agents for name in (agent.id, agent.role) if name)
     for name in who:
         if name not in known:

@@ -1,6 +1,7 @@
 """Finds the faults of a conversation on load: in its graph, its cast and its names."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from folkmoot.domain.agents import Agent
@@ -13,6 +14,7 @@ from folkmoot.domain.scenario import PUBLIC
 from folkmoot.errors import Place, ScenarioError
 
 _BALLOTS: Shape = dict.fromkeys(("answers", "tally", "missing"))
+_OF_JUDGES = ("missing", "disagreements")
 _RESERVED = frozenset(
     {"me", "other", "data", "cast", "state", "turn", "round", "count", "last", "agents", "input"}
     | {"move", "agent", "text", *_BALLOTS}
@@ -24,8 +26,7 @@ def check_conversation(
 ) -> None:
     """Check it. In a society, expressions also see `outer`, and agents also have `kept`."""
     scenario.check()
-    for role, casting in scenario.cast.items():
-        check_template(casting.like, {"data": shape_of(scenario.data)}, ("cast", role, "like"))
+    _check_cast(scenario)
     agents = scenario.seat(scenario.sample())
     if len(agents) > MAX_SPEAKERS:
         problem = f"A conversation seats {MAX_SPEAKERS} at most. Use `cast`, a panel or a society."
@@ -38,12 +39,28 @@ def check_conversation(
 
     names = _Names(scenario, agents, outer or {}, kept or {})
     check_template(scenario.setting, names.seen_by(agents), ("setting",))
+    shapes: dict[tuple[str, ...], Shape] = {}
     for state, name, move in scenario.rules.moves():
         place = ("protocol", "states", state, name)
         check_who(move.by, agents, (*place, "by"))
-        shape = names.seen_by([agent for agent in agents if is_among(agent, move.by)])
-        _check_move(scenario, move, shape, place)
+        if move.by not in shapes:
+            shapes[move.by] = names.seen_by([a for a in agents if is_among(a, move.by)])
+        _check_move(scenario, move, shapes[move.by], place)
     _check_ending(scenario, names)
+
+
+def _check_cast(scenario: Conversation) -> None:
+    earlier: list[str] = []
+    for role, casting in scenario.cast.items():
+        place, like = ("cast", role, "like"), casting.like or ""
+        check_template(like, {"data": shape_of(scenario.data)}, place)
+        meant = get_close_matches(like[:100], list(scenario.cast), n=1, cutoff=0.8)
+        if meant and like not in earlier:
+            problem = (
+                f"No role {like!r} is cast before this one. Write {meant[0]!r}, and cast it first."
+            )
+            raise ScenarioError(problem, place)
+        earlier.append(role)
 
 
 class _Names:
@@ -65,7 +82,7 @@ class _Names:
             **outer,
             "data": shape_of(scenario.data),
             "cast": dict.fromkeys(scenario.cast, PUBLIC),
-            "state": None,
+            "state": dict.fromkeys(scenario.rules.states),
             "turn": None,
             "count": self.count,
             "last": last,
@@ -110,9 +127,11 @@ def _check_ending(scenario: Conversation, names: _Names) -> None:
     everyone: Mapping[str, Shape] = {agent.id: names.me([agent]) for agent in names.agents}
     shape = {**names.public, "agents": everyone}
     for name, source in scenario.outcome.items():
+        if scenario.judge and name in _OF_JUDGES:
+            raise ScenarioError(f"The judges use {name!r}. Choose another name.", ("outcome", name))
         check_expression(source, shape, ("outcome", name))
     for name, question in scenario.judge.items():
-        if name in scenario.outcome or name in ("missing", "disagreements"):
+        if name in scenario.outcome or name in _OF_JUDGES:
             problem = f"The outcome already has {name!r}. Choose another name."
             raise ScenarioError(problem, ("judge", name))
         question.check(names.public, ("judge", name))

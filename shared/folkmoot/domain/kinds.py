@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.conversation_checks import check_conversation
-from folkmoot.domain.expressions import ExpressionError
+from folkmoot.domain.expressions import ExpressionError, one_meter
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.society import Society
@@ -47,10 +47,11 @@ def accept_scenario(document: Any) -> Scenario:
     """Check everything that can be known before the run."""
     scenario = parse_scenario(document)
     try:
-        if isinstance(scenario, Conversation):
-            check_conversation(scenario)
-        else:
-            scenario.check()
+        with one_meter():
+            if isinstance(scenario, Conversation):
+                check_conversation(scenario)
+            else:
+                scenario.check()
     except ExpressionError as error:
         raise ScenarioError(str(error)) from None
     return scenario

@@ -33,15 +33,15 @@ protocol:
         to: buyer_decides
         let: {price: "[data.sticker, me.private.floor // 100 * 100 + 500] | max"}
         text: >-
-          Welcome, {{ cast.buyer.name }}. I'm {{ me.name }}, and this is {{ cast.lender.name }}
-          from the credit union. The hatchback is ${{ price | money }}.
+          I'm {{ me.name }}, and this is {{ cast.lender.name }}, who arranges our loans.
+          The hatchback is ${{ price | money }}, {{ cast.buyer.name }}. What do you say?
 
     buyer_decides:
       bid:
         by: buyer
         to: dealer_decides
         max: 2
-        goal: Tell the dealer that you can pay ${{ price | money }} for the car, and give one reason.
+        goal: Tell {{ cast.dealer.name }} that you can only pay ${{ price | money }}, and give one reason.
         fields:
           price:
             type: integer
@@ -54,36 +54,38 @@ protocol:
         to: short
         when: last.offer.price <= me.private.budget
         let: {price: last.offer.price}
-        goal: Tell the dealer that you will buy the car for ${{ last.offer.price | money }}.
+        goal: Tell {{ cast.dealer.name }} that you will buy it for ${{ last.offer.price | money }}.
       leave:
         by: buyer
         to: no_deal
         when: count.bid == 2
-        goal: Tell the dealer that the price is too high for you, and say goodbye.
+        goal: Tell {{ cast.dealer.name }} that the price is too high for you, and say goodbye.
 
     dealer_decides:
       offer:
         by: dealer
         to: buyer_decides
         when: last.offer.price - me.private.floor >= 600
-        goal: Tell the buyer that you can come down to ${{ price | money }}, and praise one thing about the car.
+        goal: >-
+          Tell {{ cast.buyer.name }} that you can come down to ${{ price | money }}, and praise one
+          thing about the car.
         fields:
           price:
             type: integer
-            min: "[(2 * me.private.floor + last.offer.price) // 300 * 100, last.bid.price + 100] | max"
-            max: (me.private.floor + 2 * last.offer.price) // 300 * 100
+            min: "[(me.private.floor + last.offer.price) // 200 * 100, last.bid.price + 100] | max"
+            max: (me.private.floor + 3 * last.offer.price) // 400 * 100
       hold:
         by: dealer
         to: buyer_decides
         when: last.offer.price - me.private.floor < 600
         let: {price: last.offer.price}
-        goal: Tell the buyer that ${{ last.offer.price | money }} is your last price.
+        goal: Tell {{ cast.buyer.name }} that ${{ last.offer.price | money }} is your last price.
       accept:
         by: dealer
         to: short
         when: last.bid.price >= me.private.floor
         let: {price: last.bid.price}
-        goal: Tell the buyer that you will sell the car for ${{ last.bid.price | money }}.
+        goal: Tell {{ cast.buyer.name }} that you will sell it for ${{ last.bid.price | money }}.
 
     # The lender sets each plan's down payment and rate. Code works out the rest.
     short:
@@ -100,8 +102,8 @@ protocol:
           rate:
             type: number
             description: yearly interest in percent
-            min: me.private.lowest_rate + 0.5
-            max: me.private.lowest_rate + 4.5
+            min: me.private.lowest_rate + data.months[state] / 24
+            max: me.private.lowest_rate + data.months[state] / 12
         let:
           plan: state
           months: data.months[state]
@@ -121,7 +123,7 @@ protocol:
       sign:
         by: buyer
         to: agreed
-        goal: Tell the lender that you will take the {{ plan }} plan, and give one reason.
+        goal: Tell {{ cast.lender.name }} that you will take the {{ plan }} plan, and give one reason.
         fields:
           plan:
             options: >-
@@ -137,7 +139,7 @@ protocol:
         by: buyer
         to: no_deal
         when: "[last.short.monthly, last.medium.monthly, last.long.monthly] | min > me.private.monthly"
-        goal: Tell the lender that you cannot afford any of the plans, and say goodbye.
+        goal: Tell {{ cast.lender.name }} that you cannot afford any of the plans, and say goodbye.
 
     agreed: {}
     no_deal: {}
@@ -154,7 +156,7 @@ outcome:
 
 judge:
   summary:
-    ask: In one or two sentences, how did this talk end?
+    ask: In one sentence, how did this talk end?
     sampling: {temperature: 0.2}
   agreement:
     ask: Did the buyer agree to buy the car?

@@ -25,6 +25,9 @@ class ConversationView(View):
     def _name(self, agent: str | None) -> str:
         return self._agents[agent].name if agent in self._agents else agent or "The judge"
 
+    def _is_person(self, agent: str) -> bool:
+        return agent in self._agents and self._agents[agent].driver == "human"
+
     def show(self, event: ev.Event) -> None:
         super().show(event)
         match event:
@@ -39,7 +42,7 @@ class ConversationView(View):
                 why = f": {event.reason}" if event.reason else ""
                 self.aside(f"{self._name(event.agent)} is next, by {event.by}{why}")
             # A reason can name a private limit, and a person at the table may be reading.
-            case ev.MoveRefused() if self.verbose or self._agents[event.agent].driver == "human":
+            case ev.MoveRefused() if self.verbose or self._is_person(event.agent):
                 self.aside(f"{self._name(event.agent)} was refused: {event.reason}")
             case ev.TurnMissed():
                 self.aside(f"{self._name(event.agent)} let the deadline pass")

@@ -68,8 +68,9 @@ class one_meter:
     __slots__ = ("_token",)
 
     def __enter__(self) -> Meter:
-        meter = _shared.get()
-        self._token = None if meter else _shared.set(meter := Meter())
+        outer = _shared.get()
+        meter = outer or Meter()
+        self._token = None if outer else _shared.set(meter)
         return meter
 
     def __exit__(self, *_: object) -> None:
