@@ -12,11 +12,21 @@ _CLAUSE_BREAK = re.compile(r"[,;:，、；：،—–]| - ")
 _TITLE = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.")
 _MENTION = re.compile(r"(?<!\w)@([\w-]+)")
 _LEAD_IN = re.compile(
-    r"^(?:(?:and|but|so|well|oh|o|hi|hey|hello|thanks|thank you|my|dear|friend|"
+    r"^(?:(?:and|but|so|well|oh|o|hi|hey|hello|thanks|thank you|my|ah|dear|friend|"
     r"mr|mrs|ms|dr|prof|what about you|how about you|what do you think|you|يا|请 问) )+"
 )
-_HONORIFIC = re.compile(r" (?:さ ん|先 生|女 士|老 师|様)$")
-_ASIDE = ("who", "whose", "whom", "which")
+_HONORIFIC = re.compile(r"(?: (?:さ ん|先 生|女 士|老 师|様|君|जी)| ?(?:씨|님))$")
+_UNPUNCTUATED = re.compile(r"^(.+?) (?:你|您|さ ん は ど う|先 生 は ど う) |(?:^| )يا (.+)$")
+"""Chinese, Japanese and Arabic can mark an address with no comma."""
+_COURTESY = re.compile(
+    r"\b(?:thanks?|agree|agreed|(?:good|fair) point|well said|you(?:'re|’re| are) right)\b", re.I
+)
+_QUESTION = re.compile("[?？؟]")
+_ASIDE = ("who", "whose", "whom", "which", "however")
+
+
+def asks(text: str) -> bool:
+    return _QUESTION.search(text) is not None
 
 
 class Names:
@@ -24,7 +34,9 @@ class Names:
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         full, parts = [], []
+        self._ids = set()
         for agent in agents:
+            self._ids.add(agent.id)
             spelt = words(agent.name)
             full += [(form, agent.id) for form in {" ".join(spelt), " ".join(words(agent.id))}]
             ends = {*agent.name.split()[:1], *agent.name.split()[-1:]}
@@ -38,21 +50,29 @@ class Names:
 
     def addressed(self, text: str, speaker: str | None) -> str | None:
         """Return the one agent whom the last sentence with an address speaks to."""
-        if self._last_words.isdisjoint(words(text)):
+        if text.isascii() and "@" not in text and self._last_words.isdisjoint(words(text)):
             return None
-        for sentence in reversed(_SENTENCE.findall(_TITLE.sub(r"\1", text))):
+        sentences = _SENTENCE.findall(_TITLE.sub(r"\1", text).strip())
+        question = asks(text)
+        for later, sentence in enumerate(reversed(sentences)):
+            # "Thanks, Ann." before the speaker's own point asks nothing of Ann.
+            if later and not question and _COURTESY.search(sentence):
+                continue
             if called := self._called(sentence) - {speaker}:
                 return called.pop() if len(called) == 1 else None
         return None
 
-    def _called(self, sentence: str) -> set[str | None]:
+    def _called(self, sentence: str) -> set[str]:
         clauses = [" ".join(words(clause)) for clause in _CLAUSE_BREAK.split(sentence)]
-        found = [" ".join(words(name)) for name in _MENTION.findall(sentence)]
-        if len(clauses) > 1 or sentence.rstrip().endswith(("?", "？", "؟")):
+        mentions = set(_MENTION.findall(sentence))
+        found = [" ".join(words(name)) for name in mentions - self._ids]
+        for marked in filter(None, map(_UNPUNCTUATED.search, clauses)):
+            found.append(_HONORIFIC.sub("", marked[1] or marked[2]))
+        if len(clauses) > 1 or asks(sentence):
             for clause, following in zip(clauses, [*clauses[1:], ""], strict=True):
                 if not self._goes_on_about(following):
                     found += [clause, _HONORIFIC.sub("", _LEAD_IN.sub("", clause))]
-        return {self._forms[form] for form in found if form in self._forms}
+        return {self._forms[form] for form in found if form in self._forms} | mentions & self._ids
 
     def _goes_on_about(self, clause: str) -> bool:
         """Whether the name before `clause` is talked about, as in a list or before `who`."""

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.events import SpeakerChosen
 from folkmoot.domain.seeds import stream
-from folkmoot_services.dialogue.address import Names
+from folkmoot_services.dialogue.address import Names, asks
 from folkmoot_services.dialogue.rules import Rules
 from folkmoot_services.dialogue.talk import Talk
 
@@ -29,7 +30,8 @@ def give_floor(rules: Rules, names: Names) -> SpeakerChosen | Candidates | None:
         return None
     if len(eligible) > 1 and talk.scenario.follow_address and talk.transcript.lines:
         line = talk.transcript.lines[-1]
-        if (called := names.addressed(line.text, line.agent)) and called in eligible:
+        called = names.addressed(line.text, line.agent)
+        if called and called in eligible and _owes_an_answer(talk.agents[called], line.text):
             return SpeakerChosen(agent=called, by="address")
 
     ready = [agent for agent in eligible if not _needs_a_person(rules, agent)]
@@ -47,6 +49,11 @@ def give_floor(rules: Rules, names: Names) -> SpeakerChosen | Candidates | None:
 
 def longest_silent(talk: Talk, agents: list[str] | tuple[str, ...]) -> str:
     return min(agents, key=lambda agent: talk.spoke_at.get(agent, 0))
+
+
+def _owes_an_answer(agent: Agent, text: str) -> bool:
+    """A person with a deadline may be away, so that only a question holds the others up."""
+    return agent.driver != "human" or agent.deadline is None or asks(text)
 
 
 def _needs_a_person(rules: Rules, agent_id: str) -> bool:

@@ -1,0 +1,51 @@
+"""`say`: speaks for a human agent from any terminal."""
+
+from typing import Annotated
+
+import typer
+
+from folkmoot.errors import InputError
+from folkmoot_services.cli import options as opt
+
+ORDER = 35
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(say)
+
+
+def say(
+    run: opt.RunArgument,
+    agent: Annotated[str, typer.Option("--as", metavar="AGENT", help="A human agent's id.")],
+    text: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help="The words, or a poll's answer.")
+    ] = None,
+    move: Annotated[
+        str | None, typer.Option("--move", metavar="MOVE", help="Needed if several are legal.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--field", metavar="NAME=VALUE", help="A field of the move or the poll."),
+    ] = None,
+    as_json: opt.JsonOption = False,
+    verbose: opt.VerboseOption = False,
+) -> None:
+    """Speak for a human agent. If no command is running the run, carry it on."""
+    from folkmoot import outside
+    from folkmoot.system import System
+    from folkmoot_services.cli.hearing import Hearing
+    from folkmoot_services.cli.session import with_system
+
+    fields = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"--field {assignment[:80]!r} is not NAME=VALUE, as in price=100.")
+        fields[name.strip()] = value
+
+    async def work(system: System) -> int:
+        seen = (await system.runs.info(run)).seq
+        said = await outside.say(system.control, run, agent, " ".join(text or ()), move, fields)
+        return await Hearing(system, said, seen, as_json=as_json, verbose=verbose).attend()
+
+    raise typer.Exit(with_system(work))

@@ -1,0 +1,115 @@
+"""The operator's screen: nothing blocked reaches a log or a prompt, and nothing goes unscreened."""
+
+import pytest
+
+from tests.support.stub_model import Fault, prompt_of
+from tests.support.talks import logged, of_type, offered, talk
+
+BAD = "Zoe Quarrel"
+PAT = {"id": "pat", "name": "Pat", "driver": "human"}
+DOWN = Fault(404, "No such route")
+
+
+@pytest.fixture(params=["blocklist", "moderation"])
+def options(options, request, stub, tmp_path):
+    if request.param == "moderation":
+        stub.flagged = [BAD]
+        return options | {"moderation": True}
+    (tmp_path / "blocked.txt").write_text("zoë quarrel\n", "utf-8")
+    return options | {"blocklist": tmp_path / "blocked.txt"}
+
+
+moderated = pytest.mark.parametrize("options", ["moderation"], indirect=True)
+
+
+async def assert_no_trace(node, stub, run):
+    entries = await node.runs.entries(run)
+    assert not [entry for entry in entries if b"quarrel" in (entry.raw + entry.cause).lower()]
+    assert not [body for body in stub.requests if "quarrel" in prompt_of(body).lower()]
+
+
+async def test_a_blocked_scenario_is_refused(client, node, stub):
+    for agent in ({"name": BAD}, {"name": "Al", "persona": {"likes": {BAD: True}}}):
+        result = await client.run(talk(agent, "Bo"))
+        assert result.reason == "failed"
+        assert "blocked" in result.detail
+        await assert_no_trace(node, stub, result.run)
+    assert stub.requests == []
+
+
+async def test_a_models_blocked_turn_is_a_refused_move(client, node, stub):
+    replies = iter([f"I am {BAD}.", "Good day.", "And to you."])
+    stub.script = lambda body: next(replies)
+    result = await client.run(talk("Al", "Bo", turns=2))
+    assert [turn.text for turn in result.turns] == ["Good day.", "And to you."]
+    assert ["blocked" in event.reason for event in of_type(result, "move.refused")] == [True]
+    await assert_no_trace(node, stub, result.run)
+
+
+async def test_a_persons_words_fields_and_remarks_are_screened(client, node, stub):
+    sign = {"by": "pat", "to": "b", "fields": {"note": {"type": "text"}}}
+    states = {"a": {"sign": sign}, "b": {"nod": {"by": "bo", "to": "c"}}, "c": {}}
+    run = await client.submit(talk(PAT, "Bo", protocol={"start": "a", "states": states}))
+    await client.inject(run, f"{BAD} is here.")
+    await client.inject(run, "Hello.", source=BAD)
+    await client.inject(run, "It rains.")
+    await client.say(run, "pat", f"I am {BAD}.", fields={"note": "x"})
+    await client.say(run, "pat", "Here.", fields={"note": BAD})
+    await client.say(run, "pat", "Here.", fields={"note": "x", BAD: 1})
+    await client.say(run, "pat", "Here.", move=BAD, fields={"note": "x"})
+    await client.say(run, "pat", "Signed.", fields={"note": "Pat"})
+    result = await client.wait(run)
+    assert [event.text for event in of_type(result, "news.arrived")] == ["It rains."]
+    assert len(of_type(result, "move.refused")) == 4
+    assert (result.turns[0].text, result.state) == ("Signed.", "c")
+    await assert_no_trace(node, stub, run)
+
+
+async def test_the_oracle_and_the_judge_are_screened(client, node, stub):
+    def script(body):
+        if offered(body):
+            return {"recap": f"{BAD} spoke.", "next": offered(body)[0]}
+        return f"{BAD} won." if "Who won" in prompt_of(body) else None
+
+    stub.script = script
+    scenario = talk("Al", "Bo", "Cy", turns=2, routing="oracle", judge={"won": {"ask": "Who won?"}})
+    result = await client.run(scenario)
+    assert {event.by for event in of_type(result, "speaker.chosen")} == {"fallback"}
+    assert result.outcome["missing"] == ["won"]
+    await assert_no_trace(node, stub, result.run)
+
+
+@moderated
+async def test_an_outage_pauses_the_run_and_keeps_what_was_said(client, node, stub):
+    run = await client.submit(talk(PAT, "Bo", turns=3))
+    await logged(client, run, "person.awaited")
+    stub.moderation_script = lambda body: DOWN
+    await client.say(run, "pat", f"I am {BAD}.")
+    await client.say(run, "pat", "Good day.")
+    paused = await client.wait(run)
+    assert (paused.status, paused.reason, len(paused.turns)) == ("paused", "model_error", 1)
+    stub.moderation_script = None
+    await client.resume(run)
+    result = await client.wait(run)
+    assert (result.reason, result.turns[1].text) == ("turn_limit", "Good day.")
+    assert len(of_type(result, "move.refused")) == 1
+    await assert_no_trace(node, stub, run)
+
+
+@moderated
+@pytest.mark.parametrize(("name", "reason"), [("Al", "turn_limit"), (BAD, "failed")])
+async def test_a_scenario_that_cannot_be_screened_waits(client, stub, name, reason):
+    stub.moderation_script = lambda body: DOWN
+    paused = await client.run(talk(name, "Bo", turns=1))
+    assert (paused.status, paused.reason, stub.requests) == ("paused", "model_error", [])
+    stub.moderation_script = None
+    await client.resume(paused.run)
+    assert (await client.wait(paused.run)).reason == reason
+    assert len(stub.requests) == (reason != "failed")
+
+
+@moderated
+async def test_a_scenario_is_moderated_once_and_each_turn_once(client, stub):
+    for seed in range(2):
+        await client.run(talk("Al", "Bo", turns=3), seed=seed)
+    assert len(stub.moderated) == 1 + 2 * 3
