@@ -20,11 +20,13 @@ from redis.exceptions import RedisError, ResponseError
 from folkmoot.bus.connection import connect, explain, is_outage
 from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.errors import InputError, suggest
+from folkmoot.errors import InputError, UnavailableError, suggest
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import redis_url
 
 Fields = dict[bytes, bytes]
+
+_READ_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +156,8 @@ class _Desk:
         if ids := [pending["message_id"] for pending in lapsed]:
             found = await redis.xclaim(stream, GROUP, self._name, lease, ids)
             return list(found)
-        found = await redis.xreadgroup(GROUP, self._name, {stream: ">"}, room, min(lease, 2000))
+        block = min(lease, _READ_SECONDS * 1000)
+        found = await redis.xreadgroup(GROUP, self._name, {stream: ">"}, room, block)
         return list(found[0][1]) if found else []
 
     async def _join(self) -> None:
@@ -234,3 +237,22 @@ async def _call(function: Callable[[MemberRequest], Any], request: MemberRequest
     threading.Thread(target=work, daemon=True).start()
     value = await asyncio.wrap_future(result)
     return await value if inspect.isawaitable(value) else value
+
+
+async def probe(settings: Settings, program: str) -> str:
+    """Say how a program stands. Redis 7.0 does not note reads that find nothing to do."""
+    stream = Keys(settings.namespace).external(program)
+    async with redis_url(settings) as url, connect(url) as redis:
+        try:
+            copies = await redis.xinfo_consumers(stream, GROUP)
+            waiting = await redis.xlen(stream)
+        except ResponseError:
+            raise UnavailableError(f"Nothing has ever read {stream}. Start the program.") from None
+        except RedisError as error:
+            raise explain(error, url) from None
+    if waiting and all(copy["idle"] > settings.lease_seconds * 1000 for copy in copies):
+        raise UnavailableError(
+            f"Nothing reads {stream}, where {waiting:,} wait. Start the program."
+        )
+    description = settings.external[program].description or "has connected"
+    return f"{description}; {waiting:,} waiting"
