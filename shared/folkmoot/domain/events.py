@@ -229,3 +229,116 @@ class PollClosed(Event):
     answers: Json = Field(default_factory=dict)
     let: dict[str, Json] = Field(default_factory=dict)
     state: str | None = None
+
+
+Tie = tuple[str, str]
+
+
+class NetworkDrawn(Event):
+    """A society's network, which replaces any earlier one. A tie has no direction."""
+
+    type: Literal["network.drawn"] = "network.drawn"
+    ties: tuple[Tie, ...]
+    complete: bool = False
+    """Everyone is tied to everyone, and there are too many ties to list."""
+
+
+class TiesChanged(Event):
+    type: Literal["ties.changed"] = "ties.changed"
+    round: int
+    phase: str
+    dropped: tuple[Tie, ...]
+    added: tuple[Tie, ...]
+    skipped: int
+    """The ties that were left alone because an answer was missing."""
+
+
+class PhaseStarted(Event):
+    type: Literal["phase.started"] = "phase.started"
+    round: int
+    phase: str
+    kind: str
+    agents: tuple[str, ...] | None = None
+    """Who takes part, if not everyone. A talk has `pairs` instead."""
+    pairs: tuple[Tie, ...] = ()
+    text: str = ""
+    """A broadcast, unless each agent hears its own."""
+
+
+class PhaseClosed(Event):
+    """All that the phase changed is in the log, so a fork can start here."""
+
+    type: Literal["phase.closed"] = "phase.closed"
+    round: int
+    phase: str
+    kind: str
+    n: int
+    """How many agents, talks or ties the results rest on."""
+    missing: int
+    skipped: int
+    results: dict[str, int | float]
+
+
+class Remark(Frozen):
+    """Something said in a talk. Without `agent`, it is the result of a ballot."""
+
+    agent: str
+    text: str
+    secret: bool = False
+    """An answer to a ballot, which the partner did not hear."""
+
+
+class TalkEnded(Event):
+    """One of a society's talks, which was the run `child`."""
+
+    type: Literal["talk.ended"] = "talk.ended"
+    round: int
+    phase: str
+    child: str
+    agents: Tie
+    reason: EndReason
+    detail: str = ""
+    outcome: Json = Field(default_factory=dict)
+    skipped: bool = False
+    """A ballot lacked an answer, so the outcome does not count."""
+    remarks: tuple[Remark, ...] = ()
+    kept: dict[str, Json] = Field(default_factory=dict)
+    notes: dict[str, str] = Field(default_factory=dict)
+    """What `remember` gave for each agent, who holds the last `keep` of this phase's notes."""
+    keep: int = 0
+
+
+class ChainAnswered(Event):
+    """An agent ran a chain on what it heard. What is too long for one prompt has several parts."""
+
+    type: Literal["chain.answered"] = "chain.answered"
+    round: int
+    phase: str
+    agent: str
+    part: int
+    answers: Json
+    fault: str | None = None
+
+
+class PollAnswered(Event):
+    """A share of a society's poll, which was the panel `child`."""
+
+    type: Literal["poll.answered"] = "poll.answered"
+    round: int
+    phase: str
+    child: str
+    share: int
+    answers: Json
+    missing: tuple[str, ...]
+    chains: dict[str, Json] = Field(default_factory=dict)
+    detail: str = ""
+
+
+class PluginRan(Event):
+    """What a custom phase keeps on agents, and measured. Its memories and ties come before it."""
+
+    type: Literal["plugin.ran"] = "plugin.ran"
+    round: int
+    phase: str
+    kept: dict[str, Json]
+    results: dict[str, int | float]

@@ -1,0 +1,55 @@
+"""`log`: a society's story, for the whole model or for one agent."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from folkmoot.errors import InputError, suggest
+from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+ORDER = 35
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(log)
+
+
+def log(
+    run: opt.RunArgument,
+    agent: Annotated[
+        str | None, typer.Option("--agent", metavar="ID", help="Follow this agent alone.")
+    ] = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Tell what a society's agents heard, said, thought and answered."""
+    from folkmoot.domain.events import Event
+    from folkmoot.domain.kinds import parse_scenario
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import out, print_json, safe
+    from folkmoot_services.cli.views.society_log import Chronicle, own_part
+
+    async def read(system: "System") -> tuple[list[Event], str | None]:
+        if (await system.runs.info(run)).kind != "society":
+            raise InputError(f"The run {run} is no society. `folkmoot show {run}` prints it.")
+        events, setup = await system.runs.events(run), await system.runs.setup(run)
+        if agent is None:
+            return events, None
+        people = parse_scenario(setup.scenario).people(setup.seed)
+        known = {one.name: one for one in people} | {one.id: one for one in people}
+        if agent not in known:
+            ids = (one.id for one in people)
+            raise InputError(f"The run {run} has no agent {agent[:80]!r}. {suggest(agent, ids)}")
+        if not as_json:
+            out.print(safe(known[agent].name, "bold"))
+        return events, known[agent].id
+
+    events, followed = with_system(read)
+    chronicle = Chronicle(followed)
+    for event in events:
+        if not as_json:
+            chronicle.show(event)
+        elif part := own_part(event, followed) if followed else event:
+            print_json(part.to_dict())

@@ -1,0 +1,82 @@
+"""A society: a progress bar while it runs, then a table of each phase's results by round."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.table import Table
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot_services.cli.terminal import out, safe, table
+from folkmoot_services.cli.views.base import View
+from folkmoot_services.cli.views.society_log import Chronicle, figure
+from folkmoot_services.cli.views.society_progress import Pace
+
+_BAR = 20
+_REASONS = 5
+_COUNTED = {"talk": "talks", "poll": "answers"}
+
+
+class SocietyView(View):
+    def __init__(self, started: ev.RunStarted, *, verbose: bool, live: bool) -> None:
+        super().__init__(started, verbose=verbose, live=live)
+        self._chronicle = Chronicle() if verbose else None
+        self._pace = Pace() if live and not verbose else None
+        self._phases: dict[str, list[ev.PhaseClosed]] = {}
+        self._reasons: Counter[str] = Counter()
+        self._shown = False
+
+    def show(self, event: ev.Event) -> None:
+        if self._pace:
+            self._pace.notice(event)
+        if self._chronicle and not isinstance(event, ev.NewsArrived):
+            self._chronicle.show(event)
+        match event:
+            case ev.PhaseClosed():
+                self._phases.setdefault(event.phase, []).append(event)
+            case ev.TalkEnded(reason="failed", detail=why) | ev.AnswerMissed(reason=why):
+                self._reasons[why] += 1
+            case ev.ChainAnswered(fault=str(why)):
+                self._reasons[why] += 1
+            case ev.PollAnswered() if event.missing:
+                why = event.detail or f"`folkmoot show {event.child}` says why."
+                self._reasons[why] += len(event.missing)
+        super().show(event)
+
+    def show_outcome(self, outcome: Json) -> None:
+        self.aside(f"`folkmoot log {self.started.run} --agent ID` shows an agent's path")
+
+    def close(self) -> None:
+        """Print the tables here, so that a paused or failed run shows what it has."""
+        if self._pace:
+            self._pace.close()
+        if self._shown:
+            return
+        self._shown = True
+        for name, rows in self._phases.items():
+            if any(row.results or row.missing or row.skipped or row.kind == "poll" for row in rows):
+                out.print(safe(f"\n{name}", "bold cyan"))
+                out.print(_by_round(rows))
+        for reason, count in self._reasons.most_common(_REASONS):
+            self.aside(f"{count:,} missing. {reason}")
+
+
+def _by_round(rows: Sequence[ev.PhaseClosed]) -> Table:
+    names = list(dict.fromkeys(name for row in rows for name in row.results))
+    counts = {"n": _COUNTED[rows[0].kind]} if rows[0].kind in _COUNTED else {}
+    counts |= {key: key for key in ("missing", "skipped") if any(getattr(r, key) for r in rows)}
+    values = [value for row in rows for value in row.results.values()]
+    is_rate = len(names) == 1 and all(isinstance(v, float) and 0 <= v <= 1 for v in values)
+    cells = (
+        [
+            row.round,
+            *(figure(row.results.get(name)) for name in names),
+            *(safe(figure(getattr(row, key)), "dim") for key in counts),
+            *([safe("█" * round(_BAR * row.results.get(names[0], 0)), "cyan")] if is_rate else []),
+        ]
+        for row in rows
+    )
+    result = table(["round", *names, *counts.values(), *[""] * is_rate], cells)
+    for column in result.columns[: 1 + len(names) + len(counts)]:
+        column.justify = "right"
+    return result

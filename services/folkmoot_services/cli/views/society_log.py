@@ -1,0 +1,150 @@
+"""A society's log as prose: for the whole model, or along one agent's path."""
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.expressions import show
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot_services.cli.terminal import out, safe
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.2f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
+
+
+def own_part(event: ev.Event, agent: str) -> ev.Event | None:
+    """Return what `event` holds about `agent`, if anything."""
+    match event:
+        case ev.NewsArrived():
+            return event
+        case ev.PhaseStarted(kind="broadcast") if event.agents is None or agent in event.agents:
+            return event.model_copy(update={"agents": event.agents and (agent,)})
+        case ev.TalkEnded() if agent in event.agents:
+            return event
+        case ev.ChainAnswered() | ev.OpinionFormed() | ev.AnswerMissed() if event.agent == agent:
+            return event
+        case ev.MemoriesFormed():
+            own = tuple(m for m in event.memories if m.agents is None or agent in m.agents)
+            if own:
+                own = tuple(m.model_copy(update={"agents": m.agents and (agent,)}) for m in own)
+                return event.model_copy(update={"memories": own})
+        case ev.PollAnswered() if agent in event.answers or agent in event.missing:
+            return event.model_copy(update=_only(event, agent, "answers", "chains", "missing"))
+        case ev.PluginRan() if agent in event.kept:
+            return event.model_copy(update=_only(event, agent, "kept"))
+        case ev.TiesChanged() if any(agent in tie for tie in (*event.dropped, *event.added)):
+            return event.model_copy(update=_only(event, agent, "dropped", "added"))
+        case ev.NetworkDrawn():
+            return event.model_copy(update=_only(event, agent, "ties"))
+    return None
+
+
+def _only(event: ev.Event, agent: str, *fields: str) -> dict[str, object]:
+    return {
+        name: {key: value[key] for key in value.keys() & {agent}}
+        if isinstance(value := getattr(event, name), dict)
+        else tuple(item for item in value if agent in (item if isinstance(item, tuple) else [item]))
+        for name in fields
+    }
+
+
+class Chronicle:
+    """Takes every event of the log, in order. With `agent`, it prints only that agent's part."""
+
+    def __init__(self, agent: str | None = None) -> None:
+        self._agent = agent
+        self._names: dict[str, str] = {}
+        self._heading = ""
+        self._retold = False
+        """Whether the phase's memories hold words that no other event does."""
+
+    def show(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted() | ev.RunForked():
+                people = parse_scenario(event.scenario).people(event.seed)
+                self._names |= {agent.id: agent.name for agent in people}
+            case ev.PhaseStarted():
+                self._heading = f"Round {event.round}: {event.phase}"
+                self._retold = event.kind in ("broadcast", "custom") and not event.text
+            case ev.PhaseClosed():
+                self._retold = False
+        if part := own_part(event, self._agent) if self._agent else event:
+            self._tell(part)
+
+    def _name(self, agent: str | None) -> str:
+        return self._names.get(agent or "", agent or "")
+
+    def _line(self, head: str, text: object = "", style: str = "bold") -> None:
+        if self._heading:
+            out.print(safe(f"\n{self._heading}", "bold cyan"))
+            self._heading = ""
+        body = show(text).replace("\n", "\n    ")
+        out.print(safe(f"  {head}", style) + safe(f" {body}" if body else "", "not bold not dim"))
+
+    def _tell(self, event: ev.Event) -> None:
+        match event:
+            case ev.NetworkDrawn():
+                self._line("Ties:", "all" if event.complete else self._ties(event.ties) or "none")
+            case ev.NewsArrived():
+                self._line(f"{event.source or 'News'}:", event.text)
+            case ev.PhaseStarted() if event.text:
+                self._line("Heard:", event.text)
+            case ev.MemoriesFormed() if self._retold:
+                for memory in event.memories:
+                    if memory.action == "heard" and memory.agents:
+                        self._line(f"{self._name(memory.agents[0])} heard:", memory.content)
+            case ev.TalkEnded():
+                self._tell_talk(event)
+            case ev.ChainAnswered():
+                self._tell_thought(event.agent, event.answers)
+                if event.fault:
+                    self._line(f"{self._name(event.agent)} gave no answer.", event.fault, "yellow")
+            case ev.OpinionFormed():
+                self._tell_thought(event.agent, event.chain)
+                self._line(f"{self._name(event.agent)} now holds:", event.after)
+            case ev.AnswerMissed():
+                self._line(f"{self._name(event.agent)} gave no answer.", event.reason, "yellow")
+            case ev.PollAnswered():
+                self._tell_poll(event)
+            case ev.PluginRan():
+                for agent, values in event.kept.items():
+                    self._line(f"{self._name(agent)} keeps:", values)
+            case ev.TiesChanged():
+                for head, ties in (("Broken:", event.dropped), ("Formed:", event.added)):
+                    if ties:
+                        self._line(head, self._ties(ties))
+            case ev.PhaseClosed() if event.results:
+                self._line("Result:", {name: figure(n) for name, n in event.results.items()})
+
+    def _ties(self, ties: tuple[ev.Tie, ...]) -> str:
+        named = ([self._name(end) for end in tie if end != self._agent] for tie in ties)
+        return ", ".join(" - ".join(ends) for ends in named)
+
+    def _tell_thought(self, agent: str, answers: dict[str, object]) -> None:
+        for step, answer in answers.items():
+            self._line(f"{self._name(agent)} thinks ({step}):", answer)
+
+    def _tell_talk(self, talk: ev.TalkEnded) -> None:
+        self._line(f"{' and '.join(map(self._name, talk.agents))} (run {talk.child})", style="dim")
+        for remark in talk.remarks:
+            if remark.agent:
+                self._line(self._name(remark.agent) + " chose" * remark.secret + ":", remark.text)
+        for agent, note in talk.notes.items():
+            if self._agent in (None, agent):
+                self._line(f"{self._name(agent)} remembers:", note)
+        if talk.outcome:
+            self._line(
+                "Skipped, as an answer is missing:" if talk.skipped else "Outcome:", talk.outcome
+            )
+        if talk.reason in ("failed", "cancelled"):
+            self._line(f"The talk is missing ({talk.reason}).", talk.detail, "yellow")
+
+    def _tell_poll(self, share: ev.PollAnswered) -> None:
+        self._line(f"(run {share.child})", style="dim")
+        for agent, answer in share.answers.items():
+            self._tell_thought(agent, share.chains.get(agent, {}))
+            self._line(f"{self._name(agent)} answers:", answer)
+        for agent in share.missing:
+            self._line(f"{self._name(agent)} gave no answer.", share.detail, "yellow")

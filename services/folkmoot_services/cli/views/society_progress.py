@@ -1,0 +1,104 @@
+"""How far a society has come, and how long it will take yet."""
+
+import time
+from datetime import datetime
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.society import TALK_TURNS, Society
+from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot_services.cli.terminal import err, note, safe
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def _weight(society: Society, phase: Phase) -> float:
+    """Guess a phase's model calls for each agent."""
+    if not isinstance(phase, Broadcast | Talk | Reflect | Poll):
+        return 0
+    steps = len(society.chains.get(phase.chain or "", ()))
+    if not isinstance(phase, Talk):
+        return steps + (not isinstance(phase, Broadcast))
+    moves = len(list(phase.protocol.moves())) if phase.protocol else TALK_TURNS
+    return phase.probability * (steps + (phase.turns or phase.limits.turns or moves) / 2)
+
+
+def _span(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Pace:
+    """Times come from the log, so a run that is resumed or watched late is judged fairly."""
+
+    def __init__(self) -> None:
+        self._weights: dict[str, float] = {}
+        self._round, self._phase = 1, ""
+        self._done = self._left = self._seconds = 0.0
+        self._answered, self._asked = 0, 1
+        self._clock: datetime | None = None
+        self._bar: Progress | None = None
+        self._said = time.monotonic()
+
+    def notice(self, event: ev.Event) -> None:
+        now = datetime.fromisoformat(event.at)
+        if self._clock and not isinstance(event, ev.RunResumed | ev.RunForked | ev.RunPaused):
+            self._seconds += (now - self._clock).total_seconds()
+        self._clock = now
+        match event:
+            case ev.RunStarted() | ev.RunForked():
+                self._plan(event)
+            case ev.PhaseStarted():
+                self._round, self._phase = event.round, event.phase
+                self._asked = len(event.pairs or event.agents or ()) or self._size
+                self._answered = 0
+            case ev.PhaseClosed():
+                self._done += self._weights[event.phase]
+                self._left -= self._weights[event.phase]
+                self._answered = 0
+            case ev.PollAnswered():
+                self._answered += len(event.answers) + len(event.missing)
+            case ev.TalkEnded() | ev.OpinionFormed() | ev.AnswerMissed():
+                self._answered += 1
+            case ev.ChainAnswered(part=0) if self._phase not in self._talks:
+                self._answered += 1
+        if self._phase and not isinstance(event, ev.RunEnded):
+            self._draw()
+
+    def _plan(self, event: ev.RunStarted | ev.RunForked) -> None:
+        society = parse_scenario(event.scenario)
+        assert isinstance(society, Society)
+        self._rounds, self._size = society.rounds, society.size
+        self._talks = {phase.key for phase in society.programme if isinstance(phase, Talk)}
+        weights = {phase.key: _weight(society, phase) for phase in society.programme}
+        after = list(weights).index(self._phase) if self._phase in weights else -1
+        self._left = sum(weights[phase.key] for _, phase in society.schedule(self._round, after))
+        self._weights |= weights
+
+    def _draw(self) -> None:
+        done = self._done + self._weights[self._phase] * self._answered / self._asked
+        share = min(done / (self._done + self._left), 1) if done else 0
+        where = f"Round {self._round} of {self._rounds}: {self._phase}"
+        left = f"about {_span(self._seconds * (1 - share) / share)} left" if share else ""
+        if not err.is_terminal:
+            if time.monotonic() - self._said >= _SECONDS_BETWEEN_LINES:
+                self._said = time.monotonic()
+                note(", ".join(filter(None, (where, f"{share:.0%}", left))))
+            return
+        if self._bar is None:
+            where_, left_ = (
+                TextColumn(f"{{task.fields[{n}]}}", markup=False) for n in ("at", "eta")
+            )
+            columns = where_, BarColumn(), TaskProgressColumn(), left_
+            self._bar = Progress(*columns, console=err, transient=True, redirect_stdout=False)
+            self._task = self._bar.add_task("", total=1, at="", eta="")
+            self._bar.start()
+        self._bar.update(self._task, completed=share, at=safe(where).plain, eta=left)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None

@@ -1,0 +1,128 @@
+"""A society's decisions: which phase is held next, and what comes of them all."""
+
+from typing import Any
+
+from folkmoot.domain import events as ev
+from folkmoot.domain import messages as msg
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.base import Json
+from folkmoot.domain.machine import Machine, Waiting
+from folkmoot.domain.society import Society
+from folkmoot.domain.society_phases import Phase
+from folkmoot_services.society.custom import Plugged
+from folkmoot_services.society.listening import Broadcasting, overheard
+from folkmoot_services.society.polling import Polling
+from folkmoot_services.society.reflecting import Reflecting
+from folkmoot_services.society.rewiring import Rewiring
+from folkmoot_services.society.talking import Talking
+from folkmoot_services.society.underway import MAX_RUN_ID, Underway
+from folkmoot_services.society.world import World
+
+_KINDS: dict[str, type[Underway[Any]]] = {
+    "broadcast": Broadcasting,
+    "talk": Talking,
+    "reflect": Reflecting,
+    "poll": Polling,
+    "rewire": Rewiring,
+    "custom": Plugged,
+}
+_NEWS = "news"
+
+
+class Rounds(Machine[Society]):
+    """A request's key is its kind, round, phase, number and agent, as in `listen:2:talk:0:ada`."""
+
+    service = "society"
+
+    def configure(self) -> None:
+        if self.seq == 1:
+            self.world = World()
+            self.underway: Underway[Any] | None = None
+            self._round, self._position, self._phase = 1, -1, ""
+            self._news: list[ev.NewsArrived] = []
+            self._closed: list[ev.PhaseClosed] = []
+            self._drawn: object = None
+        # A fork may change the seed, but goes on with the same people.
+        self.world.configure(self.scenario, self.scenario.people(self.started.seed), self.seed)
+        self._positions = {phase.key: n for n, phase in enumerate(self.scenario.programme)}
+        self._position = self._positions.get(self._phase, self._position)
+        self._wanted = (self.scenario.network, tuple(self.world.agents))
+        if self._drawn == self._wanted:
+            self._drawn = self._wanted
+
+    def apply(self, event: ev.Event) -> None:
+        self.world.apply(event)
+        match event:
+            case ev.NetworkDrawn():
+                self._drawn = self._wanted
+            case ev.NewsArrived():
+                self._news.append(event)
+            case ev.MemoriesFormed() if self.underway is None:
+                del self._news[0]
+            case ev.PhaseStarted():
+                self._round, self._phase = event.round, event.phase
+                self._position = self._positions[event.phase]
+                spec = self.scenario.programme[self._position]
+                self.underway = _KINDS[spec.kind](self, self.world, spec, event)
+            case ev.PhaseClosed():
+                self._closed.append(event)
+                self.underway = None
+            case _ if self.underway:
+                self.underway.fold(event)
+
+    def stage(self) -> str:
+        return f"round {self._round}: {self._phase}" if self._phase else "starting"
+
+    def summary(self) -> dict[str, str]:
+        return {"state": f"round {self._round} of {self.scenario.rounds}"}
+
+    def end(self, reason: ev.EndReason, outcome: Json, detail: str = "") -> ev.RunEnded:
+        return ev.RunEnded(reason=reason, state=None, outcome=outcome, detail=detail)
+
+    def mind(self, agent: Agent) -> ev.Mind:
+        return self.world.minds.of(agent.id).model_copy(update={"kept": self.world.kept(agent.id)})
+
+    def memorable(self) -> int:
+        return self.underway.upto if self.underway and self.underway.recalls else 1
+
+    def plan(self) -> ev.Event | Waiting:
+        if self.underway:
+            return self.underway.plan() or Waiting(list(self.underway.open))
+        if len(self.run) > MAX_RUN_ID:
+            detail = f"A society's run id has at most {MAX_RUN_ID} characters. Use a shorter one."
+            return self.end("failed", {}, detail)
+        if self._drawn is not self._wanted:
+            return self.scenario.network.draw(list(self.world.agents.values()), self.seed)
+        upcoming = next(self.scenario.schedule(self._round, self._position), None)
+        if self._news:
+            heard = overheard(self._news[0].text, self._news[0].source or "News", None, 1)
+            round_ = upcoming[0] if upcoming else self._round
+            return ev.MemoriesFormed(round=round_, phase=_NEWS, memories=tuple(heard))
+        return self._start(*upcoming) if upcoming else self.end("completed", self._outcome())
+
+    def _start(self, round_: int, phase: Phase) -> ev.PhaseStarted:
+        return _KINDS[phase.kind].start(self.world, phase, round_)
+
+    def request(self, key: str) -> msg.Request | None:
+        assert self.underway is not None
+        return self.underway.request(key)
+
+    def receive(self, message: msg.Message) -> None:
+        if isinstance(message, msg.Inject):
+            self.emit(ev.NewsArrived(text=message.text, source=message.source))
+        elif isinstance(message, msg.Reply) and self.underway and message.key in self.underway.open:
+            for event in list(self.underway.take(message)):
+                self.emit(event)
+
+    def _outcome(self) -> Json:
+        measured = {p.phase for p in self._closed if p.results or p.kind == "poll"}
+        series: dict[str, list[Json]] = {}
+        for phase in self._closed:
+            if phase.phase in measured:
+                row = phase.model_dump(include={"round", "n", "missing", "skipped", "results"})
+                series.setdefault(phase.phase, []).append(row)
+        return {name: rows[-1]["results"] for name, rows in series.items()} | {
+            "missing": sum(phase.missing for phase in self._closed),
+            "skipped": sum(phase.skipped for phase in self._closed),
+            "series": series,
+        }

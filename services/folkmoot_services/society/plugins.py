@@ -1,0 +1,52 @@
+"""Runs a custom phase's plugin, so that the machine is handed only its result."""
+
+from pydantic import ValidationError
+
+from folkmoot.bus.runs import Runs
+from folkmoot.domain.messages import Message
+from folkmoot.domain.society_custom import PhaseResult
+from folkmoot.errors import InputError
+from folkmoot.plugin_calls import PluginError
+from folkmoot.plugins import find
+from folkmoot_services.society.custom import Plugged, PluginReturned, RunPlugin
+from folkmoot_services.society.machine import Rounds
+
+
+class PhaseRunner:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._latest: Rounds | None = None
+        """Spares the next custom phase of the same run a fold from the start."""
+
+    async def answer(self, message: Message) -> Message:
+        if not isinstance(message, RunPlugin) or not (machine := await self._fold(message.run)):
+            return message
+        phase = machine.underway
+        if machine.ended or not isinstance(phase, Plugged) or message.key not in phase.open:
+            return message
+        reply = await _run(phase, message)
+        self._latest = machine
+        return reply
+
+    async def _fold(self, run: str) -> Rounds | None:
+        if not (infos := await self._runs.infos([run])):
+            return None
+        machine, self._latest = self._latest, None
+        if machine and (machine.run, machine.trace_id) == (run, infos[0].trace_id):
+            machine.fold(await self._runs.events(run, machine.seq))
+            return machine
+        events = await self._runs.events(run)
+        return Rounds.from_log(run, events) if events else None
+
+
+async def _run(phase: Plugged, request: RunPlugin) -> PluginReturned:
+    try:
+        returned = await find("phase", phase.spec.use).call(phase.spec.args, phase.context())
+        result = PhaseResult.model_validate({} if returned is None else returned)
+    except (InputError, PluginError) as error:
+        return PluginReturned(run=request.run, key=request.key, fault=str(error))
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"It returned no PhaseResult: {'.'.join(map(str, first['loc']))} {first['msg']}."
+        return PluginReturned(run=request.run, key=request.key, fault=fault)
+    return PluginReturned(run=request.run, key=request.key, result=result)

@@ -1,0 +1,110 @@
+"""The poll phase: a child panel for each share of the population."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from statistics import fmean
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.domain.expressions import show, template
+from folkmoot.domain.memory import Experience
+from folkmoot.domain.messages import ChildEnded, Reply, Request
+from folkmoot.domain.protocol import compute_let
+from folkmoot.domain.question import Question
+from folkmoot.domain.society_phases import Poll
+from folkmoot.domain.words import shorten
+from folkmoot_services.society.underway import Underway, averages
+
+SHARE = 200
+_QUESTION_TOKENS = 60
+
+
+class Polling(Underway[Poll]):
+    window = 5
+    batch = 1
+
+    def prepare(self) -> int:
+        self.remembers = self.spec.remember
+        self._shares: dict[int, ev.PollAnswered] = {}
+        self._closed: ev.PollClosed | None = None
+        return -(-len(self.members) // SHARE)
+
+    @cached_property
+    def _document(self) -> Json:
+        return self.run.scenario.panel(self.spec)
+
+    def _voters(self, share: int) -> list[str]:
+        return self.members[share * SHARE : (share + 1) * SHARE]
+
+    def keys(self, task: int) -> Sequence[str]:
+        return [self.key("poll", task)]
+
+    def request(self, key: str) -> Request:
+        return self.start_child(key, self._document, self._voters(self.open[key]), "aggregator")
+
+    def take(self, reply: Reply) -> Iterator[ev.Event]:
+        if not isinstance(reply, ChildEnded):
+            return
+        voters = self._voters(share := self.open[reply.key])
+        given, chains = reply.outcome.get("answers", {}), reply.report.get("chains", {})
+        yield ev.PollAnswered(
+            **self.at,
+            child=self.child_id(share),
+            share=share,
+            answers={voter: given[voter] for voter in voters if voter in given},
+            missing=tuple(voter for voter in voters if voter not in given),
+            chains={voter: chains[voter] for voter in voters if chains.get(voter)},
+            detail=reply.detail,
+        )
+
+    def apply(self, event: ev.Event) -> None:
+        if isinstance(event, ev.PollAnswered):
+            self._shares[event.share] = event
+            self.missing += len(event.missing)
+            self.settle(self.key("poll", event.share))
+        elif isinstance(event, ev.PollClosed):
+            self._closed = event
+
+    def memories(self, task: int) -> Iterator[Experience]:
+        share, ask = self._shares[task], template(self.spec.ask)
+        for voter, answer in share.answers.items():
+            scope = self.scope(voter) | share.chains.get(voter, {}) if ask.names else {}
+            question = shorten(
+                " ".join(ask.evaluate(scope, lenient=True).split()), _QUESTION_TOKENS
+            )
+            content = f'{show(answer)} (to "{question}")'
+            yield Experience(agents=(voter,), source=voter, action="answered", content=content)
+
+    def conclude(self) -> ev.Event:
+        if closed := self._closed:
+            return self.closed(len(closed.answers), self._results(closed))
+        shares = [share for _, share in sorted(self._shares.items())]
+        answers = {voter: answer for share in shares for voter, answer in share.answers.items()}
+        tally = self.spec.tally(answers, self.public)
+        return ev.PollClosed(
+            poll=self.spec.key,
+            round=self.started.round,
+            tally=tally,
+            missing=tuple(voter for share in shares for voter in share.missing),
+            answers=answers,
+            let={v: self._let(v, a, tally) for v, a in answers.items() if self.spec.let},
+        )
+
+    def _let(self, voter: str, answer: object, tally: dict[str, int]) -> Json:
+        scope = self.scope(voter) | {"tally": tally}
+        scope["me"][self.spec.key] = answer
+        return compute_let(self.spec.let, scope)
+
+    def _results(self, poll: ev.PollClosed) -> dict[str, float]:
+        results: dict[str, float] = dict(poll.tally)
+        if self.spec.score and poll.answers:
+            results["mean"] = fmean(poll.answers.values())
+        for name, field in (self.spec.fields or {}).items():
+            if field.options is not None:
+                given = {voter: answer[name] for voter, answer in poll.answers.items()}
+                tally = Question(ask="", options=field.options).tally(given, self.public)
+                results |= {f"{name}.{option}": count for option, count in tally.items()}
+        if self.spec.fields:
+            results |= averages(poll.answers.values())
+        means = averages(poll.let.values())
+        return results | {name: mean for name, mean in means.items() if name not in results}

@@ -1,0 +1,157 @@
+"""The talk phase: a child conversation for each pair, and what the two take from it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.domain.expressions import show, template
+from folkmoot.domain.memory import Experience
+from folkmoot.domain.messages import ChildEnded, Reply, Request
+from folkmoot.domain.society_phases import Talk
+from folkmoot_services.society.listening import Listening
+from folkmoot_services.society.pairing import pair_off, roles_open_to
+from folkmoot_services.society.underway import averages
+from folkmoot_services.society.world import World
+
+_BROKEN_OFF = ("failed", "cancelled")
+
+
+class Talking(Listening[Talk]):
+    @classmethod
+    def start(cls, world: World, spec: Talk, round_: int) -> ev.PhaseStarted:
+        pairs = pair_off(world, spec, round_)
+        return ev.PhaseStarted(round=round_, phase=spec.key, kind=spec.kind, pairs=pairs)
+
+    def prepare(self) -> int:
+        spec, scenario = self.spec, self.run.scenario
+        self.listen_with((scenario.chains | spec.chains)[spec.chain] if spec.chain else ())
+        self.remembers = spec.remember is None or spec.chain is not None
+        self.public["data"] = scenario.data | spec.data
+        self._pairs = self.started.pairs
+        self._task_of = {agent: task for task, pair in enumerate(self._pairs) for agent in pair}
+        self._talks: dict[int, ev.TalkEnded] = {}
+        return len(self._pairs)
+
+    @cached_property
+    def _document(self) -> Json:
+        return self.run.scenario.conversation(self.spec)
+
+    def keys(self, task: int) -> Sequence[str]:
+        return [self.key("talk", min(self.world.seats[agent] for agent in self._pairs[task]))]
+
+    def _partner(self, agent: str) -> str:
+        first, second = self._pairs[self._task_of[agent]]
+        return second if agent == first else first
+
+    def scope(self, agent: str) -> Json:
+        return super().scope(agent) | {"other": self.world.other(self._partner(agent))}
+
+    def speaker(self, agent: str) -> str:
+        return self.world.agents[self._partner(agent)].name
+
+    def heard(self, agent: str) -> Sequence[str]:
+        remarks = self._talks[self._task_of[agent]].remarks
+        return self.in_parts(
+            "\n".join(r.text for r in remarks if r.agent != agent and not r.secret)
+        )
+
+    def request(self, key: str) -> Request:
+        if self.parts_of(key)[0] != "talk":
+            return super().request(key)
+        pair, document = self._pairs[self.open[key]], self._document
+        if self.spec.cast:
+            either = all(all(roles_open_to(self.world, self.spec, agent)) for agent in pair)
+            cast = {
+                role: casting | {"from": list(pair) if either else [agent]}
+                for (role, casting), agent in zip(document["cast"].items(), pair, strict=True)
+            }
+            document = document | {"cast": cast}
+        return self.start_child(key, document, pair, "dialogue")
+
+    def take(self, reply: Reply) -> Iterator[ev.Event]:
+        kind, number, _ = self.parts_of(reply.key)
+        if kind != "talk":
+            yield from super().take(reply)
+        elif isinstance(reply, ChildEnded):
+            pair = self._pairs[self.open[reply.key]]
+            yield ev.TalkEnded(
+                **self.at,
+                child=self.child_id(number),
+                agents=pair,
+                reason=reply.reason,
+                detail=reply.detail,
+                **({} if reply.reason in _BROKEN_OFF else self._taken_from(reply, pair)),
+            )
+
+    def _taken_from(self, reply: ChildEnded, pair: ev.Tie) -> Json:
+        moves, kept = reply.report.get("moves", ()), reply.report.get("kept", {})
+        skipped = any(move.get("missing") for move in moves)
+        before = {agent: self.world.kept(agent).items() for agent in pair}
+        changed = {a: dict(i for i in kept.get(a, {}).items() if i not in before[a]) for a in pair}
+        taken: Json = {
+            "outcome": reply.outcome,
+            "skipped": skipped,
+            "remarks": [remark for move in moves for remark in _remarks(move)],
+            "kept": {agent: values for agent, values in changed.items() if values},
+        }
+        if (remember := self.spec.remember) and not skipped:
+            notes = {agent: self._note(agent, reply, changed) for agent in pair}
+            taken |= {"notes": {a: n for a, n in notes.items() if n}, "keep": remember.keep}
+        return taken
+
+    def _note(self, agent: str, reply: ChildEnded, changed: dict[str, Json]) -> str:
+        assert self.spec.remember is not None
+        moves, protocol = reply.report.get("moves", ()), self.spec.protocol
+        scope = self.scope(agent) | {
+            "outcome": reply.outcome,
+            "last": dict(map(_as_last, moves)),
+            "state": moves[-1]["state"] if moves else protocol and protocol.start,
+        }
+        scope["me"] |= changed[agent]
+        scope["other"] |= changed[self._partner(agent)]
+        return str(template(self.spec.remember.text).evaluate(scope, lenient=True))
+
+    def apply(self, event: ev.Event) -> None:
+        if not isinstance(event, ev.TalkEnded):
+            super().apply(event)
+            return
+        task = self._task_of[event.agents[0]]
+        self._talks[task] = event
+        self.missing += event.reason in _BROKEN_OFF
+        self.settle(self.keys(task)[0], self.listeners_keys(event.agents))
+
+    def memories(self, task: int) -> Iterator[Experience]:
+        talk = self._talks[task]
+        for remark in () if self.spec.remember else talk.remarks:
+            yield Experience(
+                agents=(remark.agent,) if remark.secret else talk.agents,
+                source=remark.agent,
+                target=self._partner(remark.agent) if remark.agent and not remark.secret else "",
+                action="answered" if remark.secret else "said",
+                content=remark.text,
+            )
+        for agent in talk.agents:
+            yield from self.thoughts(agent)
+
+    def conclude(self) -> ev.Event:
+        held = [talk for _, talk in sorted(self._talks.items()) if talk.reason not in _BROKEN_OFF]
+        outcomes = [talk.outcome for talk in held if not talk.skipped]
+        return self.closed(len(outcomes), averages(outcomes), len(held) - len(outcomes))
+
+
+def _remarks(move: Json) -> Iterator[ev.Remark]:
+    if "poll" not in move:
+        terms = f" [{show(move['fields'])}]" if move["fields"] else ""
+        yield ev.Remark(agent=move["agent"], text=move["text"] + terms)
+        return
+    for agent, answer in move["answers"].items():
+        yield ev.Remark(agent=agent, text=f"{move['poll']}: {show(answer)}", secret=True)
+    if cast := {option: count for option, count in move["tally"].items() if count}:
+        yield ev.Remark(agent="", text=f"Ballot on {move['poll']}: {show(cast)}")
+
+
+def _as_last(move: Json) -> tuple[str, Json]:
+    if "poll" in move:
+        return move["poll"], {key: move[key] for key in ("answers", "tally", "missing")}
+    return move["move"], move["fields"] | move["let"] | {k: move[k] for k in ("agent", "text")}

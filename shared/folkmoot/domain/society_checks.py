@@ -1,0 +1,140 @@
+"""Finds the faults of a society on load: in its network, its phases and the names they use."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.chains import check_chain
+from folkmoot.domain.checks import check_expression, check_template, shape_of
+from folkmoot.domain.conversation import Conversation, check_who
+from folkmoot.domain.conversation_checks import check_conversation
+from folkmoot.domain.expressions import Shape
+from folkmoot.domain.kinds import validate
+from folkmoot.domain.population import Population
+from folkmoot.domain.scenario import PUBLIC
+from folkmoot.domain.society import Society
+from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Rewire, Talk
+from folkmoot.errors import Place, ScenarioError
+
+_OF_THE_OUTCOME = ("series", "missing", "skipped", "news")
+_OF_AN_AGENT = (*PUBLIC, "private", "count")
+_OF_A_POLL = ("me", "data", "round", "polls", "tally")
+
+
+def check_society(society: Society) -> None:
+    names = _Names(society)
+    for position, agent in enumerate(names.agents):
+        if agent.driver == "human":
+            problem = "A society seats no people. Use `driver: external`, or a conversation."
+            raise ScenarioError(problem, ("agents", position, "driver"))
+    society.network.check(names.people)
+    check_template(society.setting, names.alone, ("setting",))
+    seen: set[str] = set()
+    for position, (entry, phase) in enumerate(zip(society.phases, society.programme, strict=True)):
+        place: Place = ("phases", position, phase.kind)
+        at = {
+            key: place[:2] if key in entry.model_fields_set else place for key in Phase.model_fields
+        }
+        if phase.key in seen or phase.key in _OF_THE_OUTCOME:
+            problem = f"The id {phase.key!r} is taken. Choose another."
+            raise ScenarioError(problem, (*at["id"], "id"))
+        seen.add(phase.key)
+        names.check_who(phase.agents, (*at["agents"], "agents"))
+        check_expression(phase.when, names.alone, (*at["when"], "when"))
+        _check_phase(society, phase, names, place)
+    if taken := names.kept.keys() & _OF_AN_AGENT:
+        problem = f"Answers are kept on `me`, where {min(taken)!r} is taken. Choose another name."
+        raise ScenarioError(problem, ("phases",))
+    if not any(society.held(phase) for phase in society.programme):
+        problem = "No phase is held in any round. Raise `rounds`, or change the phases' own."
+        raise ScenarioError(problem, ("rounds",))
+
+
+class _Names:
+    def __init__(self, society: Society) -> None:
+        self.agents = society.sample()
+        self.people = {agent.id: agent.name for agent in self.agents}
+        if isinstance(society.agents, Population):
+            self.people = {str(number): f"Agent {number}" for number in range(society.size)}
+        polls = [phase for phase in society.programme if isinstance(phase, Poll)]
+        self.kept: Shape = society.kept_names() | {
+            poll.key: dict.fromkeys(poll.fields) for poll in polls if poll.fields
+        }
+        self.outer: Shape = {"round": None, "polls": dict.fromkeys(poll.key for poll in polls)}
+        personas = [agent.persona for agent in self.agents if isinstance(agent.persona, Mapping)]
+        traits = dict.fromkeys(key for persona in personas for key in persona)
+        other = {**self.kept, **PUBLIC, "persona": traits}
+        self.private = society.shape(self.agents)["me"]["private"]
+        me = other | {"private": self.private}
+        self.alone: dict[str, Any] = {**self.outer, "data": shape_of(society.data), "me": me}
+        self.paired = self.alone | {"other": other}
+
+    def check_who(self, who: tuple[str, ...], place: Place, roles: tuple[str, ...] = ()) -> None:
+        if unknown := [name for name in who if name not in self.people and name not in roles]:
+            check_who(unknown, self.agents, place)
+
+
+def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) -> None:
+    shape = names.alone
+    if isinstance(phase, Broadcast | Reflect | Poll) and phase.chain:
+        chain = society.chain_named(phase.chain, (*place, "chain"))
+        shape = {**shape, **check_chain(chain, shape, ("chains", phase.chain))}
+    match phase:
+        case Broadcast():
+            check_template(phase.text, names.alone, (*place, "text"))
+            if phase.texts is not None and len(phase.texts) < (held := len(society.held(phase))):
+                raise ScenarioError(
+                    f"The broadcast is held in {held} rounds, but has files or texts for "
+                    f"{len(phase.texts)}. Add more, or limit the phase with `rounds`.",
+                    place,
+                )
+        case Talk():
+            _check_talk(society, phase, names, place)
+        case Reflect():
+            check_template(phase.ask, shape, (*place, "ask"))
+        case Poll():
+            _check_poll(phase, shape, names.alone | {"tally": None}, place)
+        case Rewire():
+            check_expression(phase.drop, names.paired, (*place, "drop"))
+            check_expression(phase.add, names.paired, (*place, "add"))
+
+
+def _check_poll(poll: Poll, asked: Shape, after: dict[str, Any], place: Place) -> None:
+    if not poll.ask.strip():
+        raise ScenarioError("The question is empty. Write one.", (*place, "ask"))
+    poll.check(asked, place)
+    for name, source in poll.let.items():
+        if name in (poll.key, *_OF_A_POLL):
+            raise ScenarioError(f"The name {name!r} is taken. Choose another.", (*place, "let"))
+        check_expression(source, after, (*place, "let", name))
+        after[name] = None
+
+
+def _check_talk(society: Society, talk: Talk, names: _Names, place: Place) -> None:
+    """Any two may meet, so the talk is checked with two stand-ins who may make every move."""
+    document = society.conversation(talk)
+    for role, casting in talk.cast.items():
+        names.check_who(casting.among, (*place, "cast", role))
+        document["cast"][role].pop("from", None)
+    last: dict[str, None] = {"say": None} if talk.protocol is None else {}
+    for state, name, move in talk.protocol.moves() if talk.protocol else ():
+        at = (*place, "protocol", "states", state, name, "by")
+        names.check_who(move.by, at, tuple(talk.cast))
+        document["protocol"]["states"][state][name].pop("by", None)
+        last[name] = None
+    pair = [Agent(id=name, name=name, private=names.private) for name in ("one", "other")]
+    try:
+        conversation = validate(Conversation, document | {"agents": tuple(pair)})
+        check_conversation(conversation, names.outer, names.kept)
+        shape = names.paired | {"data": shape_of(conversation.data)}
+        if talk.chain:
+            chain = conversation.chain_named(talk.chain, ("chain",))
+            check_chain(chain, shape, ("chains", talk.chain))
+    except ScenarioError as error:
+        inherited = error.place[:1] == ("chains",) and error.place[1] not in talk.chains
+        at = error.place if inherited else (*place, *error.place)
+        raise ScenarioError(error.problem, at) from None
+    if talk.remember:
+        outcome = dict.fromkeys((*talk.outcome, *talk.judge))
+        shape |= {"last": last, "state": None, "outcome": outcome}
+        check_template(talk.remember.text, shape, (*place, "remember", "text"))

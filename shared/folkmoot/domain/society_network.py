@@ -1,0 +1,154 @@
+"""A society's network: as a scenario describes it, and as it stands in a run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.base import Frozen, Text
+from folkmoot.domain.events import Event, NetworkDrawn, Tie, TiesChanged
+from folkmoot.domain.seeds import stream
+from folkmoot.errors import ScenarioError, suggest
+
+MAX_TIES = 1_000_000
+_LISTED_AGENTS = 100
+_SETTINGS = {
+    "complete": set(),
+    "ring": {"k"},
+    "small_world": {"k", "p"},
+    "random": {"k", "p"},
+    "scale_free": {"k", "m"},
+}
+
+
+class Network(Frozen):
+    """A generator and its settings, or a list of ties."""
+
+    type: Literal["complete", "ring", "small_world", "random", "scale_free"] | None = None
+    k: int | None = Field(None, ge=2)
+    """Neighbours for each agent, on average: 2 in a ring and 4 elsewhere, unless set."""
+    p: float | None = Field(None, ge=0, le=1)
+    """The chance that a tie is moved (small_world; 0.1), or that a pair is tied (random)."""
+    m: int | None = Field(None, ge=1)
+    """The ties that each newcomer to a scale_free network makes: half of `k`."""
+    nodes: tuple[Text, ...] = ()
+    edges: tuple[tuple[Text, Text], ...] | None = Field(None, max_length=MAX_TIES)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, network: Any) -> Any:
+        return {"type": network} if isinstance(network, str) else network
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.type is None) == (self.edges is None) or (self.type and self.nodes):
+            raise ValueError("A network takes exactly one of `type`, `edges` and `file`.")
+        given = {name for name in "kpm" if getattr(self, name) is not None}
+        if unused := given - _SETTINGS.get(self.type or "", set()):
+            raise ValueError(f"`{min(unused)}` has no meaning for this network. Remove it.")
+        if len(given) > 1 and self.type != "small_world":
+            raise ValueError(f"Give either `{min(given)}` or `{max(given)}`: each sets the other.")
+        return self
+
+    def _degree(self, size: int) -> float:
+        if self.type == "complete":
+            return size - 1
+        if self.type == "random" and self.p is not None:
+            return self.p * (size - 1)
+        return 2 * self.m if self.m else self.k or (2 if self.type == "ring" else 4)
+
+    def check(self, names: dict[str, str]) -> None:
+        """`names` has each agent's name by its id."""
+        degree = self._degree(size := len(names))
+        if self.edges is not None:
+            self._ids_of_nodes(names)
+        elif degree < size - 1 and degree * size / 2 > MAX_TIES:
+            problem = f"This makes over {MAX_TIES:,} ties. Make it sparser, or use `complete`."
+            raise ScenarioError(problem, ("network",))
+
+    def _ids_of_nodes(self, names: dict[str, str]) -> dict[str, str]:
+        """A file names agents by id, by name, or by their position from 0."""
+        nodes = {*self.nodes, *(end for edge in self.edges or () for end in edge)}
+        ids = {name: agent for agent, name in names.items()} | {agent: agent for agent in names}
+        if nodes.isdisjoint(ids):
+            ids = {str(position): agent for position, agent in enumerate(names)}
+        if strangers := nodes - ids.keys():
+            node = min(strangers)
+            problem = f"The node {node[:80]!r} is no agent's id or name. {suggest(node, names)}"
+            raise ScenarioError(problem, ("network",))
+        return ids
+
+    def draw(self, people: Sequence[Agent], seed: int) -> NetworkDrawn:
+        names = {agent.id: agent.name for agent in people}
+        ids, degree = list(names), self._degree(len(names))
+        pairs: Iterable[Tie]
+        if self.edges is not None:
+            known = self._ids_of_nodes(names)
+            pairs = ((known[one], known[other]) for one, other in self.edges)
+        elif degree < len(ids) - 1:
+            pairs = ((ids[a], ids[b]) for a, b in self._generate(len(ids), degree, seed))
+        elif len(ids) <= _LISTED_AGENTS:
+            pairs = combinations(ids, 2)
+        else:
+            return NetworkDrawn(ties=(), complete=True)
+        return NetworkDrawn(ties=tuple(dict.fromkeys(tie(a, b) for a, b in pairs if a != b)))
+
+    def _generate(self, size: int, degree: float, seed: int) -> list[tuple[int, int]]:
+        import networkx as nx
+
+        rng = stream(seed, "network")
+        if self.type == "random":
+            graph = nx.fast_gnp_random_graph(size, degree / (size - 1), rng)
+        elif self.type == "scale_free":
+            graph = nx.barabasi_albert_graph(size, int(degree) // 2, rng)
+        else:
+            moved = 0 if self.type == "ring" else 0.1 if self.p is None else self.p
+            graph = nx.watts_strogatz_graph(size, int(degree), moved, rng)
+        return list(graph.edges)
+
+
+def tie(one: str, other: str) -> Tie:
+    return (one, other) if one < other else (other, one)
+
+
+class Ties:
+    """The network as a fold of the log."""
+
+    def __init__(self) -> None:
+        self.complete = False
+        self._marked: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """Each agent's neighbours; in a complete network, those who no longer are."""
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, NetworkDrawn):
+            self.complete = event.complete
+            self._marked.clear()
+            self.change((), event.ties)
+        elif isinstance(event, TiesChanged):
+            self.change(event.dropped, event.added)
+
+    def change(self, dropped: Iterable[Tie], added: Iterable[Tie]) -> None:
+        for pairs, marked in ((dropped, self.complete), (added, not self.complete)):
+            for one, other in pairs:
+                if marked:
+                    self._marked[one][other] = self._marked[other][one] = None
+                else:
+                    self._marked[one].pop(other, None)
+                    self._marked[other].pop(one, None)
+
+    def joins(self, one: str, other: str) -> bool:
+        return one != other and (other in self._marked.get(one, ())) != self.complete
+
+    def neighbours(self, agent: str, everyone: Iterable[str]) -> list[str]:
+        if self.complete:
+            return [other for other in everyone if self.joins(agent, other)]
+        return list(self._marked.get(agent, ()))
+
+    def listed(self, everyone: Iterable[str]) -> Iterator[Tie]:
+        """Yield each tie once. Mind `complete`: there may be billions."""
+        if self.complete:
+            return (tie(*pair) for pair in combinations(everyone, 2) if self.joins(*pair))
+        return ((a, b) for a in everyone for b in self._marked.get(a, ()) if a < b)
