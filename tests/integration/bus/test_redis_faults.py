@@ -1,0 +1,150 @@
+"""Redis restarts, loses writes, is flushed, fills up or goes silent."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from folkmoot import AsyncClient
+from folkmoot.errors import UnavailableError
+from tests.support.bus import Gate, Relay, assert_whole, panel, services, settled, talk
+from tests.support.system import eventually
+
+
+def blame(*nodes):
+    return sum(c.failed + c.reclaimed + c.buried for node in nodes for c in node.consumers)
+
+
+async def test_a_restart_longer_than_the_lease_is_no_failed_delivery(server, options, stub, remote):
+    gate = Gate(stub, free=1)
+    async with services(options) as first, services(options, "agent") as second:
+        waiting = asyncio.create_task(remote.run(talk(4)))
+        await gate.reached()
+        server.kill()
+        await asyncio.sleep(1.5 * options["lease_seconds"])
+        await asyncio.to_thread(server.start)
+        await asyncio.sleep(1.5 * options["lease_seconds"])
+        gate.open()
+        assert_whole((await waiting).events, 4)
+    assert (len(stub.bodies), blame(first, second)) == (4, 0)
+
+
+async def test_a_reply_that_arrives_while_redis_is_down_is_kept(server, node, client, stub):
+    gate = Gate(stub, free=1)
+    run = await client.submit(talk(4))
+    await gate.reached()
+    server.kill()
+    gate.open()
+    await eventually(lambda: stub.active == 0)
+    await asyncio.to_thread(server.start)
+    assert_whole((await client.wait(run)).events, 4)
+    assert (len(stub.bodies), blame(node)) == (4, 0)
+
+
+async def test_lost_writes_are_made_again(server, node, client, stub, tmp_path):
+    early = Gate(stub, free=1)
+    run = await client.submit(talk(6))
+    await early.reached()
+    shutil.copytree(server.folder, tmp_path / "earlier")
+    late = Gate(stub, free=2)
+    early.open()
+    await late.reached()
+    assert len((await client.result(run)).turns) == 4
+    server.kill()
+    shutil.rmtree(server.folder)
+    shutil.copytree(tmp_path / "earlier", server.folder)
+    server.start()
+    assert len((await client.result(run)).turns) == 1
+    late.open()
+    assert_whole((await client.wait(run)).events, 6)
+
+
+async def test_a_scenario_lost_before_it_was_stored_is_published_again(server, options, remote):
+    async with services(options, "oracle") as node:
+        card = '{"id": "frozen", "services": ["dialogue", "agent"]}'
+        await node.scripts.call("heartbeat", nodes=node.keys.nodes, node=card, ttl=60_000)
+        waiting = asyncio.create_task(remote.run(talk(2)))
+        await eventually(lambda: node.scripts.redis.xlen(node.keys.scenarios))
+    server.kill()
+    shutil.rmtree(server.folder)
+    server.start()
+    async with services(options):
+        assert_whole((await waiting).events, 2)
+
+
+async def test_services_go_on_after_a_flush(server, node, client, stub):
+    gate = Gate(stub)
+    lost = await client.submit(talk(2))
+    await gate.reached()
+    await node.scripts.redis.flushall()
+    gate.open()
+    for _ in range(2):
+        assert_whole((await client.run(talk(3))).events, 3)
+        await eventually(lambda: node.healthy)
+        assert await node.scripts.redis.keys(f"*{lost}*") == []
+        await node.scripts.redis.flushall()
+        await node.scripts.redis.script_flush()
+
+
+async def test_a_full_redis_holds_runs_and_still_lets_room_be_made(
+    server, options, stub, remote, caplog
+):
+    async with services(options) as node, services(options, "agent") as spare:
+        old = await remote.run(talk(2))
+        gate = Gate(stub)
+        live, unwanted, kept = [await remote.submit(talk(3)) for _ in range(3)]
+        await gate.reached(3)
+        await node.scripts.redis.config_set("maxmemory", 1)
+        gate.open()
+        await eventually(lambda: "is full" in caplog.text)
+        with pytest.raises(UnavailableError, match=r"is full.*folkmoot rm"):
+            await remote.submit(talk())
+        async with AsyncClient(**options) as late:
+            assert len(await late.runs()) == 4
+            assert (await late.result(old.run)).events == old.events
+            await late.remove(old.run)
+            await late.cancel(unwanted)
+            await late.pause(kept)
+        await asyncio.sleep(1.5 * options["lease_seconds"])
+        await node.scripts.redis.config_set("maxmemory", 0)
+        assert_whole((await remote.wait(live)).events, 3)
+        assert [info.reason for info in await remote.runs()] == ["user", "cancelled", "turn_limit"]
+    assert (len(stub.bodies), blame(node, spare)) == (2 + 3 + 1 + 1, 0)
+
+
+@pytest.mark.parametrize("op", ["commit", "admit", "reply"])
+async def test_an_operation_whose_answer_is_lost_counts_once(server, options, stub, remote, op):
+    async with Relay(server.port) as relay, services(options, redis_url=relay.url):
+        await remote.run(talk(1))
+        relay.lose_answer_to = f'"op":"{op}"'.encode()
+        result = await remote.run(talk(3))
+    assert_whole(result.events, 3)
+    assert (relay.lost, len(stub.bodies), result.usage["calls"]) == (1, 4, 3)
+
+
+async def test_input_whose_answer_is_lost_arrives_once(server, node, options, stub):
+    gate = Gate(stub)
+    async with (
+        Relay(server.port) as relay,
+        AsyncClient(**options | {"redis_url": relay.url}) as far,
+    ):
+        run = await far.submit(talk(2))
+        await far.inject(run, "First.")
+        relay.lose_answer_to = b'"op":"post"'
+        await far.inject(run, "Second.")
+        gate.open()
+        events = (await far.wait(run)).events
+    assert relay.lost == 1
+    assert [event.text for event in events if event.type == "news.arrived"] == ["First.", "Second."]
+
+
+async def test_connections_that_go_silent_are_replaced(server, options, remote, monkeypatch):
+    from folkmoot.bus import connection
+
+    monkeypatch.setattr(connection, "SILENCE", 2.5)
+    monkeypatch.setitem(connection.OPTIONS, "socket_timeout", 2.5)
+    async with Relay(server.port) as relay, services(options, redis_url=relay.url) as node:
+        run = await remote.submit(panel(3))
+        relay.go_silent()
+        assert (await remote.wait(run)).outcome["missing"] == []
+        await settled(node)
