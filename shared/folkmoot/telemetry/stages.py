@@ -79,13 +79,13 @@ class Stages:
         self._stage = stage = self._root.child(name)
         stage.id, stage.start = span_id(stage.trace_id, name, self._resumes), at
 
-    def skip_to(self, machine: Machine[Any], event: Event | str) -> None:
+    def skip_to(self, machine: Machine[Any], event: Event) -> None:
         """Take note of an event that was read from the log."""
         if isinstance(event, RunResumed | RunForked):
             self._resumes = self._resumes + 1 if isinstance(event, RunResumed) else 0
             self._open(machine, _nanoseconds(event.at))
         elif self._root.recording and (stage := machine.stage()) != self._stage.name:
-            self._enter(stage, _nanoseconds(event if isinstance(event, str) else event.at))
+            self._enter(stage, _nanoseconds(event.at))
 
     def parent(self, machine: Machine[Any], requests: Sequence[Request] = ()) -> str:
         """Return the `traceparent` for the requests of a step: that of the stage under way."""
