@@ -5,6 +5,7 @@ import inspect
 import json
 import logging
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property, partial
@@ -107,7 +108,8 @@ class Plugin:
             raise
         except (Exception, SystemExit) as error:
             # Its message may hold a key or an address, which is for the operator's eyes alone.
-            log.warning("The %s failed: %r", self, error, exc_info=error)
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            log.warning("The %s raised %r (%s, line %s).", self, error, where[0], where[1])
             raise PluginError(f"The {self} failed with {type(error).__name__}.") from None
         return self._as_data(result)
 

@@ -90,10 +90,8 @@ async def _take_step(
     async def put(number: int, question: Question) -> Any:
         slots = {name: spec.resolve({}, seed) for name, spec in question.specs().items()}
         task = with_notes(prompter, question.ask, notes)
-        posed, name = (
-            Posed(ask=task, slots=slots, single=not question.fields),
-            f"{step.id}.{number}",
-        )
+        posed = Posed(ask=task, slots=slots, single=not question.fields)
+        name = f"{step.id}.{number}"
         # Through `once`, so that the reply is stored before the step's own code goes on.
         value = await prompter.calls.once(
             name, lambda: answer(prompter, name, posed, question.sampling)

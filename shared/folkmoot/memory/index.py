@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from folkmoot.domain.memory import Retrieval
-from folkmoot.memory.terms import terms
+from folkmoot.memory.terms import speaker_of, split_names, terms
 
 Floats = NDArray[np.float32]
 
 _K1, _B = 1.2, 0.75
-_BEFORE, _AFTER = 0.3, 0.2
+_BEFORE, _AFTER = 0.4, 0.2
+_SPEAKER = 1.5
+_LEAST_LINES = 3
 
 
 class Index:
@@ -23,6 +26,7 @@ class Index:
     def __init__(self) -> None:
         self._postings: dict[str, array[int]] = {}
         """For each term: a position and a count, then the next."""
+        self._speakers: dict[str, array[int]] = {}
         self._lengths = array("f")
         self._importance = array("f")
         self._vectors: Floats = np.zeros((0, 0), np.float32)
@@ -51,26 +55,50 @@ class Index:
                     self._postings[term].extend((position, count))
                 else:
                     self._postings[term] = array("I", (position, count))
+            for name in speaker_of(text):
+                self._speakers.setdefault(name, array("I")).append(position)
             self._lengths.append(counts.total())
         self._importance.extend(importance)
 
     def search(
         self, size: int, query: str, vector: Floats | None, weights: Retrieval
     ) -> list[tuple[int, float]]:
-        """Return the positions and scores of the best of the first `size`, best first."""
-        scores = _standard(self._by_words(size, query))
+        """Return the positions and scores of the best of the first `size`, best first.
+
+        `vector` is that of the query's `topic`.
+        """
+        scores = _standard(self.bm25(size, query))
         if vector is not None:
             # Not `@`, whose threads spin on a busy machine and whose rounding varies with them.
             scores += _standard(np.einsum("ij,j->i", self._vectors[:size], vector))
         scores = _standard(_with_neighbours(scores))
+        scores += _SPEAKER * self._by_speaker(size, query)
         scores += weights.recency * np.linspace(0, 1, size, dtype=np.float32)
         scores += weights.importance * np.array(self._importance[:size], np.float32)
         newest_first = scores[::-1].round(4)
         best = np.argsort(-newest_first, kind="stable")[: weights.top]
         return [(size - 1 - int(i), round(float(newest_first[i]), 4)) for i in best]
 
-    def _by_words(self, size: int, query: str) -> Floats:
-        """BM25."""
+    def topic(self, size: int, query: str) -> str:
+        """Return the text to embed. A speaker's name would draw it to every greeting."""
+        return self._split(size, query)[1]
+
+    def _split(self, size: int, query: str) -> tuple[set[str], str]:
+        return split_names(
+            query, lambda name: bisect_left(self._speakers.get(name, ()), size) >= _LEAST_LINES
+        )
+
+    def _by_speaker(self, size: int, query: str) -> Floats:
+        """A question about somebody is most often answered by what they said themselves."""
+        named = np.zeros(size, np.float32)
+        for name in self._split(size, query)[0]:
+            positions = np.array(self._speakers[name])
+            named[positions[positions < size]] += 1
+        named /= max(named.max(), 1)
+        named -= named.mean()
+        return named
+
+    def bm25(self, size: int, query: str) -> Floats:
         scores = np.zeros(size, np.float32)
         lengths = np.array(self._lengths[:size], np.float32)
         damping = _K1 * (1 - _B + _B * lengths / (lengths.mean() or 1))
@@ -85,7 +113,9 @@ class Index:
 
 def _standard(scores: Floats) -> Floats:
     spread = float(scores.std())
-    return (scores - scores.mean()) / np.float32(spread if spread > 1e-6 else math.inf)
+    return np.asarray(
+        (scores - scores.mean()) / (spread if spread > 1e-6 else math.inf), np.float32
+    )
 
 
 def _with_neighbours(scores: Floats) -> Floats:

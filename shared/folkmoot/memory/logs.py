@@ -60,7 +60,8 @@ class Logs:
         upto, setup = upto or int(meta["seq"]), setup or int(meta.get("setup_seq", 1))
         # An id can be used again once its run is removed.
         key = run, meta["born"]
-        folded = self._folded[key] = self._folded.pop(key, None) or _Folded()
+        folded = self._folded[key] = self._folded.get(key) or _Folded()
+        self._folded.move_to_end(key)
         if setup not in folded.origins or folded.memories.seq < upto:
             async with folded.lock:
                 if setup not in folded.origins:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from folkmoot.bus.runs import Runs
 from folkmoot.domain.memory import Retrieval
-from folkmoot.memory.index import Index
+from folkmoot.memory.index import Floats, Index
 from folkmoot.memory.logs import Snapshot
 from folkmoot.memory.projection import Memory, Origin, Past
 from folkmoot.memory.vectors import Endpoint, MixedVectorsError, Vectors
@@ -63,22 +63,25 @@ class Search:
         weights: Retrieval,
         endpoint: Endpoint,
     ) -> Hits:
-        kept = self._kept[key] = self._kept.pop(key, None) or _Kept()
+        kept = self._kept[key] = self._kept.get(key) or _Kept()
+        self._kept.move_to_end(key)
         index, size = kept.index, len(memories)
         async with kept.lock:
-            while True:
-                new = [memories[i] for i in range(len(index), min(len(index) + _STEP - 1, size))]
+            while len(index) < size:
+                new = [memories[i] for i in range(len(index), min(len(index) + _STEP, size))]
                 texts = list(map(origin.text, new))
-                rows = await self._vectors.of([*texts, query], endpoint)
-                if rows is not None and index.width not in (0, rows.shape[1]):
-                    raise MixedVectorsError
-                importance = [memory.importance for memory in new]
-                index.extend(texts, importance, None if rows is None else rows[:-1])
-                if len(index) >= size:
-                    break
+                rows = await self._embed(index, texts, endpoint)
+                index.extend(texts, [memory.importance for memory in new], rows)
                 await asyncio.sleep(0)
         self._count(key, kept)
-        return index.search(size, query, None if rows is None else rows[-1], weights)
+        rows = await self._embed(index, [index.topic(size, query)], endpoint)
+        return index.search(size, query, None if rows is None else rows[0], weights)
+
+    async def _embed(self, index: Index, texts: list[str], endpoint: Endpoint) -> Floats | None:
+        rows = await self._vectors.of(texts, endpoint)
+        if rows is not None and index.width not in (0, rows.shape[1]):
+            raise MixedVectorsError
+        return rows
 
     def _count(self, key: Hashable, kept: _Kept) -> None:
         if self._kept.get(key) is kept:

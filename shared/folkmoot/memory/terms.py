@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -20,6 +21,8 @@ _COMMON = frozenset(
 )
 _SCRIPTS = {"LATIN": "english", "CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic"}
 _SCRIPTS |= {"DEVANAGARI": "hindi", "TAMIL": "tamil", "ARMENIAN": "armenian"}
+_LABEL = re.compile(r"([^\n!?]{1,80}?)(?:: |：)")
+_NAME = re.compile(r"([^\W\d_]+)(?:['’]s\b)?")
 _LONGEST = 40
 
 
@@ -30,6 +33,22 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         found += (a + b for a, b in pairwise(spelt) if len(a + b) == 2 and min(a, b) >= "\u0e00")
     return found or spelt
+
+
+def speaker_of(text: str) -> set[str]:
+    """Return the parts of the name in `Ann Lee: ...` or `Ann thought: ...`, in lower case."""
+    label = _LABEL.match(text)
+    names = {
+        name.casefold() for name in _NAME.findall(label[1] if label else "") if not name.islower()
+    }
+    return names - _COMMON
+
+
+def split_names(query: str, is_speaker: Callable[[str], bool]) -> tuple[set[str], str]:
+    """Return the speakers that a query names, and what it asks about them."""
+    names = set(filter(is_speaker, map(str.casefold, _NAME.findall(query))))
+    rest = _NAME.sub(lambda word: "" if word[1].casefold() in names else word[0], query)
+    return names, " ".join(rest.split()) if names and set(words(rest)) - _COMMON else query
 
 
 @lru_cache(maxsize=100_000)

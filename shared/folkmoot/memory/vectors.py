@@ -92,7 +92,8 @@ class Vectors:
     async def _rows(self, texts: Sequence[str], endpoint: Endpoint) -> list[bytes]:
         """What another request is already fetching, such as a broadcast, is waited for."""
         digests = list(map(_digest, texts))
-        wanted, found = dict(zip(digests, texts, strict=True)), {}
+        wanted = dict(zip(digests, texts, strict=True))
+        found: dict[bytes, bytes] = {}
         while True:
             found |= {digest: self._here[digest] for digest in wanted if digest in self._here}
             wanted = {digest: text for digest, text in wanted.items() if digest not in found}
@@ -112,7 +113,7 @@ class Vectors:
 
     async def _fetch(self, texts: dict[bytes, str], endpoint: Endpoint) -> dict[bytes, bytes]:
         this_week, last_week = self._weeks()
-        reading = self._redis.pipeline(transaction=False)
+        reading: Any = self._redis.pipeline(transaction=False)
         reading.hmget(this_week, list(texts)).hmget(last_week, list(texts))
         current, older = (
             {digest: row for digest, row in zip(texts, rows, strict=True) if row}
@@ -123,7 +124,7 @@ class Vectors:
             made = await self._embed([texts[digest] for digest in missing], endpoint)
             found |= zip(missing, made, strict=True)
         if unsaved := {digest: row for digest, row in found.items() if digest not in current}:
-            writing = self._redis.pipeline(transaction=True)
+            writing: Any = self._redis.pipeline(transaction=True)
             await writing.hset(this_week, mapping=unsaved).expire(this_week, 2 * WEEK).execute()
         self._here |= found
         while len(self._here) > _KEPT_HERE:
