@@ -196,7 +196,8 @@ class _Desk:
             return False
         meta = self._keys.meta(fields[b"run"].decode(errors="replace"))
         pipeline = self._redis.pipeline(transaction=False)
-        pipeline.hget(meta, "status").type(fields[b"reply_to"])
+        pipeline.hget(meta, "status")
+        pipeline.type(fields[b"reply_to"])
         status, kind = await pipeline.execute()
         return status not in (None, b"ended") and kind == b"stream"
 
@@ -216,7 +217,9 @@ class _Desk:
             sent: Any = {"run": fields[b"run"], "key": fields[b"key"], **reply}
             sent["traceparent"] = fields.get(b"traceparent", b"")
             pipeline.xadd(fields[b"reply_to"], sent, nomkstream=True)
-        await pipeline.xack(self._stream, GROUP, entry).xdel(self._stream, entry).execute()
+        pipeline.xack(self._stream, GROUP, entry)
+        pipeline.xdel(self._stream, entry)
+        await pipeline.execute()
 
 
 async def _call(function: Callable[[MemberRequest], Any], request: MemberRequest) -> Any:

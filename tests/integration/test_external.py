@@ -218,12 +218,12 @@ async def test_a_program_outlives_a_restart_of_redis(options, tmp_path):
     with RedisServer(tmp_path / "redis") as server:
         options["redis_url"] = server.url
         services = serving(load_settings(**options), ["dialogue", "aggregator"])
-        async with services, served(options, lambda request: "yes"):
-            async with folkmoot.AsyncClient(**options) as client:
-                assert (await client.run(panel(programs("a")))).outcome["winner"] == "yes"
-                server.kill()
-                server.start()
-                assert (await client.run(panel(programs("a")))).outcome["winner"] == "yes"
+        program = served(options, lambda request: "yes")
+        async with services, program, folkmoot.AsyncClient(**options) as client:
+            assert (await client.run(panel(programs("a")))).outcome["winner"] == "yes"
+            server.kill()
+            server.start()
+            assert (await client.run(panel(programs("a")))).outcome["winner"] == "yes"
 
 
 async def test_a_run_that_moves_to_another_system_asks_its_program_once(options):
@@ -233,10 +233,10 @@ async def test_a_run_that_moves_to_another_system_asks_its_program_once(options)
         async with aclosing(first.watch(run, after=1)) as events:
             assert (await anext(events)).type == "poll.opened"
     calls = []
-    async with served(options, lambda request: calls.append(request.run) or "no"):
-        async with folkmoot.AsyncClient(**options) as second:
-            await second.resume(run)
-            assert (await second.wait(run)).outcome["winner"] == "no"
+    program = served(options, lambda request: calls.append(request.run) or "no")
+    async with program, folkmoot.AsyncClient(**options) as second:
+        await second.resume(run)
+        assert (await second.wait(run)).outcome["winner"] == "no"
     assert calls == [run]
 
 
