@@ -11,9 +11,12 @@ from folkmoot.domain.chains import Step, ToolStep
 from folkmoot.domain.conversation import Conversation, is_among
 from folkmoot.domain.expressions import show, template
 from folkmoot.domain.graph import most_turns
+from folkmoot.domain.kinds import validate
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.protocol import Move
 from folkmoot.domain.scenario import Scenario
+from folkmoot.domain.society import Society
+from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Talk
 from folkmoot.domain.words import count_tokens
 from folkmoot.models.client import Models
 from folkmoot.settings import Settings
@@ -22,6 +25,8 @@ _REPLY_TOKENS = 70
 _FRAME_TOKENS = 130
 _MEMORY_TOKENS = 40
 _RECAP_EVERY = 10
+_SAMPLE = 200
+_BROADCAST_SHARE = 0.25
 _SMALL_REWORDINGS = 3
 
 
@@ -88,8 +93,10 @@ class _Estimator:
         scenario = self.scenario
         if isinstance(scenario, Conversation):
             return self.conversation(scenario, scenario.seat(scenario.sample()))
-        assert isinstance(scenario, Panel)
-        return self.panel(scenario)
+        if isinstance(scenario, Panel):
+            return self.panel(scenario)
+        assert isinstance(scenario, Society)
+        return _total(self.phase(scenario, p) * len(scenario.held(p)) for p in scenario.programme)
 
     def _profile(self, agent: Agent | None) -> str | None:
         return (agent and agent.model) or self.scenario.model
@@ -140,7 +147,7 @@ class _Estimator:
         self, talk: Conversation, move: Move, chosen: bool, agents: Sequence[Agent], shown: float
     ) -> _Load:
         steps = talk.chains.get(move.chain or "", ())
-        able = [agent for agent in agents if is_among(agent, move.by)]
+        able = [agent for agent in agents if is_among(agent, move.by)] or agents
         if move.poll:
             return _total(self.chain(a, steps, shown) + self.call(a, shown) for a in able)
         fresh = bool(steps or template(move.goal).names & {*move.fields, *move.let})
@@ -163,7 +170,7 @@ class _Estimator:
 
     def everyone(self, count: int, steps: Sequence[Step], questions: int, shown: float) -> _Load:
         """`count` agents, each running a chain and answering `questions` more."""
-        sample = self.scenario.sample()[:1000]
+        sample = self.scenario.sample()[:_SAMPLE]
         loads = (self.chain(a, steps, shown) + self.call(a, shown) * questions for a in sample)
         return _total(loads) * (count / len(sample))
 
@@ -174,3 +181,20 @@ class _Estimator:
             batches = math.ceil(2 * said / panel.limits.prompt_tokens)
             load += self.call(None, said / batches) * (2 * batches - 1)
         return load
+
+    def phase(self, society: Society, phase: Phase) -> _Load:
+        """Once, with everyone taking part."""
+        size, steps = society.size, society.chains.get(getattr(phase, "chain", None) or "", ())
+        match phase:
+            case Broadcast():
+                heard = max(map(count_tokens, phase.texts or [phase.text or ""]))
+                parts = math.ceil(heard / (society.limits.prompt_tokens * _BROADCAST_SHARE))
+                return self.everyone(size, steps, 0, heard / parts) * parts
+            case Talk():
+                pair = (society.sample() * 2)[:2]
+                talk = validate(Conversation, society.conversation(phase) | {"agents": pair})
+                each = self.conversation(talk, pair)
+                return each * (size // 2) + self.everyone(size, steps, 0, 2 * _REPLY_TOKENS)
+            case Reflect() | Poll():
+                return self.everyone(size, steps, 1, _REPLY_TOKENS)
+        return _Load()

@@ -14,7 +14,8 @@ _LABEL = re.compile(
 )
 _SALUTATION = re.compile(r"\A(?:Subject:[^\n]*\n+)?(?:Dear|Hi|Hello) [^\n]{1,60}[,:]\s*\n+")
 _SIGN_OFF = re.compile(
-    r"\n+(?:(?:Best|Kind|Warm) (?:regards|wishes)|Regards|Sincerely|Yours \w+|Best|Cheers),?\s*\n.*",
+    r"\n+(?:(?:Best|Kind|Warm) (?:regards|wishes)|Regards|Sincerely|Yours \w+|Best|Cheers)"
+    r",? *\n.*",
     re.S | re.I,
 )
 _DIRECTION = re.compile(r"\A(?:\*[^*\n]{1,80}\*|\([^)\n]{1,80}\))\s*(?=\S)")
@@ -78,7 +79,9 @@ def slips(text: str, name: str, history: Sequence[Line], samples: Sequence[str])
     """Count the faults to which small models are prone."""
     spoken = f" {' '.join(words(text))} "
     introduced = re.sub(r" (?:i m|i am|name is|name s|call me) \w+(?: \w+)? ", " ", spoken)
-    own_name = any(f" {form} " in introduced for form in _forms(name) if len(form) > 2)
+    own_name = any(
+        f" {form} " in introduced for form in _forms(name) if len(form) > 1 and not form.isdigit()
+    )
     said = phrases(text)
     sources = [phrases(source) for source in (*(line.text for line in history[-8:]), *samples)]
     echo = any(len(said & source) >= _ECHO * min(len(said), len(source)) for source in sources)

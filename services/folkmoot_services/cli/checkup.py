@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from folkmoot.bus.connection import address
 from folkmoot.errors import FolkmootError, UnavailableError
+from folkmoot.external import probe
 from folkmoot.local.catalogue import find_model, has_extra
 from folkmoot.local.redis_program import find_installer, find_program, install_advice
 from folkmoot.models.client import Models
@@ -30,6 +31,7 @@ async def check_up(settings: Settings) -> list[Finding]:
             _finding("redis", _redis(settings)),
             _finding("model", default),
             *(_finding(f"profile {name}", models.probe(name)) for name in settings.profiles),
+            *(_finding(f"external {name}", probe(settings, name)) for name in settings.external),
         )
     finally:
         await models.aclose()

@@ -48,7 +48,7 @@ protocol:
       ask:
         by: seeker
         to: exploring
-        goal: Say hello, and ask where you could go to make friends in this town.
+        goal: Say that you know hardly anyone here, and ask where you could go to make friends.
     exploring:
       explore:
         by: helper
