@@ -1,7 +1,10 @@
 """The operator's screen: nothing blocked reaches a log or a prompt, and nothing goes unscreened."""
 
+import asyncio
+
 import pytest
 
+import folkmoot
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.talks import logged, of_type, offered, talk
 
@@ -113,3 +116,15 @@ async def test_a_scenario_is_moderated_once_and_each_turn_once(client, stub):
     for seed in range(2):
         await client.run(talk("Al", "Bo", turns=3), seed=seed)
     assert len(stub.moderated) == 1 + 2 * 3
+
+
+async def test_a_programs_blocked_turn_is_a_refused_move(client, node, stub, options):
+    speak = folkmoot.member("bot")(lambda request: "Beep." if request.refusal else f"I am {BAD}.")
+    serving = asyncio.create_task(folkmoot.serve_async(speak, **options))
+    try:
+        result = await client.run(talk({"id": "bot", "driver": "external"}, "Bo", turns=2))
+    finally:
+        serving.cancel()
+        await asyncio.gather(serving, return_exceptions=True)
+    assert (result.turns[0].text, len(of_type(result, "move.refused"))) == ("Beep.", 1)
+    await assert_no_trace(node, stub, result.run)

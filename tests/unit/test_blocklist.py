@@ -2,8 +2,8 @@
 
 import pytest
 
+from folkmoot.blocklist import Blocklist
 from folkmoot.errors import InputError
-from folkmoot_services.dialogue.blocklist import Blocklist
 
 LIST = "# people\n\nZoë Quarrel\nhell\nO'Quill\nПётр Волк\n王小虎\nسمير\n홍길동\nदाल\nStraße\nŁuk\n"
 

@@ -3,7 +3,7 @@ name: council
 description: You bring a question to four long-dead thinkers, who answer you and quarrel.
 data:
   question: Should I leave a safe job to do what I love?
-  rebuttals: 2        # after these, and an answer from each thinker, one has the last word
+  challenges: 2       # after these, and an answer from each thinker, one has the last word
 setting: "A visitor asks a council of thinkers: {{ data.question }}"
 routing: oracle
 
@@ -60,28 +60,37 @@ protocol:
     opening:
       ask: {by: user, to: debate, text: "{{ data.question }}"}
     debate:
-      interject: {by: user, to: debate, max: 20, goal: Question or challenge the council.}
-      respond:
-        by: thinker
-        to: debate
-        max: 20
-        when: count.respond < count.interject
-        goal: "The visitor says: {{ last.interject.text }} Reply to that, and {{ me.persona.manner }}."
+      interject: &interject {by: user, to: interrupted, max: 20, goal: Question the council.}
       answer:
         by: thinker
         to: debate
         max: 4
-        when: count.respond == count.interject and not me.count.answer
+        when: not me.count.answer
         goal: 'The visitor asks: "{{ data.question }}" Answer that question, and {{ me.persona.manner }}.'
-      rebut:
+      challenge:
         by: thinker
-        to: debate
-        max: 40
-        when: count.respond == count.interject and me.count.answer and count.rebut < data.rebuttals
-        goal: "Tell the last speaker that their advice is foolish, and say what harm it would do the visitor."
+        to: challenged
+        max: 20
+        when: me.count.answer and me.id != last.answer.agent and count.challenge < data.challenges
+        goal: "Tell {{ last.answer.agent | title }} that their advice is foolish, and say what harm it would do."
       conclude:
         by: thinker
         to: adjourned
-        when: count.respond == count.interject and count.answer == 4 and count.rebut >= data.rebuttals
+        when: count.answer == 4 and count.challenge >= data.challenges
         goal: "Have the last word: in your own style, tell the visitor one thing to do tomorrow morning."
+    challenged:       # only one thinker can move here, so the oracle is not asked
+      interject: *interject
+      defend:
+        by: thinker
+        to: debate
+        max: 20
+        when: me.id == last.answer.agent
+        goal: "You were just attacked. Give no ground: hit back with an example from your own life."
+    interrupted:
+      interject: *interject
+      respond:
+        by: thinker
+        to: debate
+        max: 20
+        goal: 'The visitor says: "{{ last.interject.text }}" Reply to that, and {{ me.persona.manner }}.'
     adjourned: {}

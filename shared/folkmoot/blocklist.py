@@ -1,5 +1,6 @@
 """Finds an operator's blocked phrases in text, however they are spaced, cased or accented."""
 
+import logging
 import re
 import unicodedata
 from bisect import bisect_left
@@ -27,6 +28,8 @@ _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(
     rf"[{_UNSPACED}]|(?:{_LETTER}|[\u0900-\u0963\u0966-\u0dff])+|(?<={_LETTER})'(?={_LETTER})"
 )
+
+log = logging.getLogger(__name__)
 
 
 def _tokens(text: str) -> list[str]:
@@ -57,6 +60,8 @@ class Blocklist:
             if number > MAX_PHRASES:
                 raise InputError(f"{source} has over {MAX_PHRASES:,} lines. Shorten it.")
         self._sorted = sorted(self._lines)
+        if not self._lines:
+            log.warning("%s lists no phrase, so it blocks nothing.", source)
 
     @classmethod
     def read(cls, path: Path) -> "Blocklist":
