@@ -14,7 +14,8 @@ from folkmoot import AsyncClient
 from tests.support import stub_model
 from tests.support.panels import panel
 
-SIZES = (1_000, 10_000)
+SIZES = (1_000, 10_000, 1_000)
+"""The small panel runs twice, which shows how much the machine drifts."""
 
 
 async def measure(url, home):

@@ -114,6 +114,19 @@ async def test_members_use_their_own_models(profiles, client, stub):
     assert models == {"m0": "big", "m1": "little", None: "little"}
 
 
+@pytest.fixture
+def blocklist(options, tmp_path):
+    options["blocklist"] = tmp_path / "blocked.txt"
+    options["blocklist"].write_text("turnip\n")
+
+
+async def test_blocked_answers_and_a_blocked_synthesis_are_missing(blocklist, client, stub):
+    stub.script = lambda body: "A carrot." if asked(body) == "m0" else "A turnip."
+    result = await client.run(panel(2, question={"ask": "Which?"}, combine="synthesize"))
+    assert (result.outcome["answer"], result.outcome["missing"]) == (None, ["m1"])
+    assert not any("turnip" in event.body() for event in result.events)
+
+
 async def test_private_facts_and_chains_reach_nobody_else(client, stub):
     stub.script = lambda body: f"Thought-{asked(body)}." if "Ponder" in prompt_of(body) else "Fine."
     document = panel(

@@ -187,6 +187,8 @@ class Aggregator(Machine[Panel]):
                 self._ring()
             case msg.Answered() if self._closed and message.key in waiting.keys:
                 self.emit(_written(message))
+            case msg.Blocked() if self._closed and message.key in waiting.keys:
+                self.emit(ev.AnswerMissed(question=message.key, agent=None, reason=message.reason))
             case msg.Reply() if not self._closed and message.key in waiting.keys:
                 self._take_reply(self._roll.asked[message.key], message)
 
@@ -205,6 +207,8 @@ class Aggregator(Machine[Panel]):
                     self._accept(member, answers.get(ANSWER), fault, chain)
                 case "external", msg.ExternalReply(value=value, fault=fault):
                     self._accept(member, value, fault, {})
+                case _, msg.Blocked(reason=reason):
+                    raise AnswerError(reason)
         except AnswerError as error:
             self.emit(self._missed(member.id, str(error)))
 

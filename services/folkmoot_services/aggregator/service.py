@@ -2,8 +2,9 @@
 
 from folkmoot.bus.node import Node
 from folkmoot.bus.owner import Owner
+from folkmoot.screen import Screen
 from folkmoot_services.aggregator.machine import Aggregator
 
 
 def mount(node: Node) -> None:
-    Owner(node, Aggregator).mount()
+    Owner(node, Aggregator, Screen(node).message).mount()

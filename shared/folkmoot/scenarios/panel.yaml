@@ -3,6 +3,7 @@ name: panel
 description: Five advisers answer one question, and their answers are drawn into one.
 data:
   question: Should I leave my steady job to open a bakery?
+setting: Answer each question in two short sentences, from your own point of view.
 agents:
   - name: Ines Duarte
     persona: A cautious accountant. You judge every plan by its costs, and by how long the savings would last if it failed.
@@ -15,5 +16,5 @@ agents:
   - name: Olga Berg
     persona: A retired teacher of eighty. You speak plainly, and ask what a person would regret most at the end of life.
 question:
-  ask: "Someone asks you: {{ data.question }}\nGive your own answer and your main reason, in two sentences."
+  ask: "{{ data.question }}"
 combine: synthesize
