@@ -14,7 +14,7 @@ from folkmoot.version import VERSION
 from folkmoot_services.gateway.feed import Feed
 from folkmoot_services.gateway.guard import Guard
 from folkmoot_services.gateway.problems import Problem, explain_failures
-from folkmoot_services.gateway.routes import completions, events, runs
+from folkmoot_services.gateway.routes import agents, completions, events, runs, scenarios
 from folkmoot_services.gateway.routes import system as operations
 
 _CONSOLE = Path(__file__).parent / "console"
@@ -42,7 +42,7 @@ def build_app(system: System, feed: Feed) -> ASGIApp:
     )
     app.state.system, app.state.feed = system, feed
     explain_failures(app)
-    for module in (runs, events, operations, completions):
+    for module in (runs, events, agents, scenarios, operations, completions):
         app.include_router(module.router)
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

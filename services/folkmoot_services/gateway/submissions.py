@@ -7,25 +7,31 @@ from typing import Any
 
 from pydantic import Field
 
-from folkmoot.domain.base import Frozen, Json
+from folkmoot.domain.base import Json
 from folkmoot.domain.kinds import validate
 from folkmoot.domain.seeds import MAX_SEED
 from folkmoot.errors import InputError, ScenarioError, UnavailableError
 from folkmoot.files.document import parse_document
 from folkmoot.loading import Loaded, load_text
 from folkmoot.system import System
+from folkmoot_services.gateway.shapes import Shape
 
 _STORE_SECONDS = 60
 
 
-class Submission(Frozen):
+class Changes(Shape):
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    overrides: Json = Field(default_factory=dict, max_length=1000)
+    """Values by dotted path, such as `data.question`."""
+    assignments: list[str] = Field(default_factory=list, alias="set", max_length=1000)
+    """The same as `PATH=VALUE` texts, read as `--set` reads them."""
+
+
+class Submission(Changes):
     scenario: str | Json
     """A built-in's name, YAML or JSON text, or the scenario itself. It may name no file."""
-    seed: int | None = Field(None, ge=0, le=MAX_SEED)
     run: str | None = None
     """The run's id. The same id twice starts one run."""
-    overrides: Json = Field(default_factory=dict)
-    """Values by dotted path, such as `data.question`."""
 
 
 BODY: Json = {
@@ -52,10 +58,10 @@ def read_submission(body: bytes, query: Mapping[str, Any]) -> tuple[Submission, 
     if isinstance(asked.scenario, str):
         if not asked.scenario.strip():
             raise InputError("The scenario is empty. Send its text, or a built-in's name.")
-        return asked, load_text(asked.scenario, overrides=asked.overrides)
+        return asked, load_text(asked.scenario, asked.assignments, asked.overrides)
     try:
         written = json.dumps(asked.scenario, ensure_ascii=False)
-        return asked, load_text(written, overrides=asked.overrides)
+        return asked, load_text(written, asked.assignments, asked.overrides)
     except ScenarioError as error:
         # The sender never saw the text that the line number refers to.
         raise ScenarioError(error.problem, error.place) from None

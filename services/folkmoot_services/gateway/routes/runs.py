@@ -10,11 +10,11 @@ from folkmoot import outside
 from folkmoot.bus.runs import RunInfo
 from folkmoot.domain.base import Json
 from folkmoot.domain.scenario import Budget
-from folkmoot.system import System
+from folkmoot.telemetry.links import trace_link
 from folkmoot_services.gateway.context import TheSystem
 from folkmoot_services.gateway.listing import page_of_runs
 from folkmoot_services.gateway.shapes import Shape
-from folkmoot_services.gateway.submissions import BODY, read_submission, start
+from folkmoot_services.gateway.submissions import BODY, Changes, read_submission, start
 
 router = APIRouter(prefix="/api/runs", tags=["Runs"])
 
@@ -22,12 +22,12 @@ router = APIRouter(prefix="/api/runs", tags=["Runs"])
 class Run(RunInfo):
     """Where a run stands."""
 
-    trace_url: str | None = None
+    trace_url: str | None
     """The run's trace in the operator's viewer."""
 
 
 class RunPage(Shape):
-    runs: list[Run]
+    runs: list[RunInfo]
     next: str | None
     """The cursor of the next page. Null after the last."""
 
@@ -51,8 +51,9 @@ class News(Shape):
     """Who or what it comes from."""
 
 
-def _shown(system: System, info: RunInfo) -> Run:
-    return Run(**dict(info))
+class Fork(Changes):
+    at: int | None = Field(None, ge=1)
+    """The `seq` of the last event to keep. Left out, the fork goes on from as late as it can."""
 
 
 @router.post("", status_code=201, openapi_extra=BODY)
@@ -66,9 +67,9 @@ async def submit(
     """Start a run. If one has this id already, the answer is 200 and nothing starts."""
     body = await request.body()
     asked, loaded = await asyncio.to_thread(read_submission, body, {"seed": seed, "run": run})
-    if asked.run and (known := await system.runs.infos([asked.run])):
+    if asked.run and await system.runs.infos([asked.run]):
         response.status_code = 200
-        return _shown(system, known[0])
+        return await inspect(asked.run, system)
     run = await start(system, loaded.document, asked.seed, asked.run)
     response.headers["Location"] = f"/api/runs/{run}"
     return await inspect(run, system)
@@ -91,13 +92,13 @@ async def list_runs(
         return named and status in (None, info.status) and kind in (None, info.kind)
 
     infos, following = await page_of_runs(system, wanted, limit, cursor)
-    return RunPage(runs=[_shown(system, info) for info in infos], next=following)
+    return RunPage(runs=infos, next=following)
 
 
 @router.get("/{run}")
 async def inspect(run: str, system: TheSystem) -> Run:
     """Tell where a run stands, and what it has spent."""
-    return _shown(system, await system.runs.info(run))
+    return Run(**dict(await system.runs.info(run)), trace_url=await trace_link(system, run))
 
 
 @router.delete("/{run}", status_code=204)
@@ -143,3 +144,13 @@ async def inject(run: str, news: News, system: TheSystem) -> Run:
     before = await inspect(run, system)
     await outside.inject(system.control, run, news.text, news.source)
     return before
+
+
+@router.post("/{run}/fork", status_code=201)
+async def fork(run: str, asked: Fork, response: Response, system: TheSystem) -> Run:
+    """Start a new run from a point in this one, with changes if any are given."""
+    from folkmoot.records.fork import fork as fork_run
+
+    forked = await fork_run(system, run, asked.at, asked.assignments, asked.overrides, asked.seed)
+    response.headers["Location"] = f"/api/runs/{forked}"
+    return await inspect(forked, system)

@@ -5,10 +5,30 @@ import asyncio
 from fastapi import APIRouter
 from redis.exceptions import RedisError
 
+from folkmoot.domain.base import Json
 from folkmoot.errors import UnavailableError
+from folkmoot.status import retry_dead_letters, status
 from folkmoot_services.gateway.context import TheSystem
+from folkmoot_services.gateway.shapes import Shape
 
 router = APIRouter(tags=["System"])
+
+
+class Letters(Shape):
+    ids: list[str]
+    """From `dead_letters` in the status."""
+
+
+@router.get("/api/status", name="status")
+async def system_status(system: TheSystem) -> Json:
+    """Report workers, queue lag, dead letters and spending, as `folkmoot status` does."""
+    return await status(system)
+
+
+@router.post("/api/dead-letters/retry")
+async def retry(letters: Letters, system: TheSystem) -> Json:
+    """Retry dead letters. Each of `results` has the new `run`, or an `error`."""
+    return {"results": await retry_dead_letters(system, letters.ids)}
 
 
 @router.get("/healthz", openapi_extra={"security": []})

@@ -1,0 +1,30 @@
+// Values as people read them.
+const DIGITS = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
+const SMALL = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
+const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
+const SPANS = { day: 86400, hour: 3600, minute: 60 };
+
+export const number = (value) => (Math.abs(value) < 1 ? SMALL : DIGITS).format(value);
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const spaced = (name) => name.replaceAll("_", " ");
+export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+
+export function show(value) {
+  if (value === null || value === undefined) return "none";
+  if (typeof value === "number") return number(value);
+  if (typeof value !== "object") return String(value);
+  const parts = Array.isArray(value)
+    ? value.map(show)
+    : Object.entries(value).map(([key, each]) => `${spaced(key)}: ${show(each)}`);
+  return parts.join(", ") || "none";
+}
+
+export function ago(time) {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  const [unit, size] = Object.entries(SPANS).find(([, each]) => seconds >= each) ?? [];
+  return unit ? RELATIVE.format(-Math.floor(seconds / size), unit) : "just now";
+}
+
+export const initials = (name) =>
+  name.split(" ").slice(0, 2).map((word) => [...word][0]).join("").toUpperCase();

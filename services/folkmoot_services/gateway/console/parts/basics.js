@@ -1,0 +1,115 @@
+// Small pieces that every view uses.
+import { toned } from "../lib/colours.js";
+import { initials, number, show, spaced } from "../lib/format.js";
+import { useAction } from "../lib/hooks.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
+
+export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
+
+export const Failure = ({ error, children }) =>
+  error && html`<div class="notice bad" role="alert"><p>${error.message}</p>${children}</div>`;
+
+export const Empty = ({ title, children }) =>
+  html`<div class="empty"><h2>${title}</h2>${children}</div>`;
+
+export const Card = ({ title, tools, children }) => html`
+  <section class="card" aria-label=${title}>
+    <header><h2>${title}</h2>${tools}</header>
+    ${children}
+  </section>
+`;
+
+export const Avatar = ({ agent }) =>
+  html`<span class="avatar" style=${toned(agent.index)} aria-hidden="true">${initials(agent.name)}</span>`;
+
+export function Status({ run: { status, reason } }) {
+  const name = status === "ended" && ["failed", "cancelled"].includes(reason) ? reason : status;
+  return html`<span class="status ${name}" title=${reason && spaced(reason)}>${name}</span>`;
+}
+
+export const Facts = ({ of }) => html`
+  <dl class="facts">
+    ${Object.entries(of).map(
+      ([key, value]) => html`<div><dt>${spaced(key)}</dt><dd dir="auto">${show(value)}</dd></div>`,
+    )}
+  </dl>
+`;
+
+export const Figures = ({ of }) => html`
+  <dl class="figures">
+    ${Object.entries(of).map(([key, value]) => html`<div><dt>${key}</dt><dd>${show(value)}</dd></div>`)}
+  </dl>
+`;
+
+export const Persona = ({ of }) =>
+  typeof of === "string" ? html`<p class="text" dir="auto">${of}</p>` : html`<${Facts} of=${of} />`;
+
+export function Tally({ of }) {
+  const total = Object.values(of).reduce((sum, votes) => sum + votes, 0);
+  return html`
+    <ul class="tally">
+      ${Object.entries(of).map(
+        ([option, votes], index) => html`
+          <li style=${toned(index)}>
+            <span>${option}</span><b>${number(votes)}</b>
+            <i style=${{ "--share": `${(100 * votes) / (total || 1)}%` }}></i>
+          </li>
+        `,
+      )}
+    </ul>
+  `;
+}
+
+/** `options` is a list of values, or of pairs of a value and its label. */
+export const Select = ({ label, value, options, onChange }) => html`
+  <select aria-label=${label} value=${value} onChange=${(event) => onChange(event.target.value)}>
+    ${options
+      .map((option) => [option].flat())
+      .map(([each, text]) => html`<option value=${each}>${text ?? each}</option>`)}
+  </select>
+`;
+
+export const Table = ({ columns, children }) => html`
+  <table>
+    <thead>
+      <tr>${Object.entries(columns).map(([name, kind]) => html`<th class=${kind}>${name}</th>`)}</tr>
+    </thead>
+    <tbody>${children}</tbody>
+  </table>
+`;
+
+/** Returns a page's worth of a long list, and the button that shows more. */
+export function useSome(items, step, { fromEnd = false } = {}) {
+  const [most, setMost] = useState(step);
+  const hidden = items.length - most;
+  const more = html`
+    <button class="more" type="button" onClick=${() => setMost(most + step)}>
+      Show ${fromEnd ? "earlier" : "more"} (${number(hidden)})
+    </button>
+  `;
+  return [fromEnd ? items.slice(-most) : items.slice(0, most), hidden > 0 && more];
+}
+
+/** A modal form. `onSubmit` gets its fields by name, and a failure keeps it open. */
+export function Dialog({ title, verb, onSubmit, onClose, children }) {
+  const dialog = useRef();
+  const action = useAction();
+  useLayoutEffect(() => dialog.current.showModal(), []);
+  const submit = action.handler(async (event) => {
+    await onSubmit(Object.fromEntries(new FormData(event.target)));
+    dialog.current?.close();
+  });
+  return html`
+    <dialog ref=${dialog} aria-label=${title} onClose=${onClose}>
+      <form class="stack" onSubmit=${submit}>
+        <h2>${title}</h2>
+        ${children}
+        <${Failure} error=${action.error} />
+        <div class="row end">
+          <button type="button" onClick=${() => dialog.current.close()}>Back</button>
+          <button class="primary" aria-busy=${action.busy}>${verb}</button>
+        </div>
+      </form>
+    </dialog>
+  `;
+}

@@ -1,0 +1,96 @@
+// The buttons that steer a run, and the forms behind them.
+import { post, request } from "../lib/api.js";
+import { lines, number } from "../lib/format.js";
+import { useAction } from "../lib/hooks.js";
+import { html, useState } from "../lib/ui.js";
+import { Dialog, Failure } from "./basics.js";
+
+const numberOrNull = (text) => (text === "" ? null : Number(text));
+
+export function ForkDialog({ run, at, onClose }) {
+  const fork = async ({ changes, seed }) => {
+    const body = { at, set: lines(changes), seed: numberOrNull(seed) };
+    location.hash = `#/runs/${(await post(`runs/${run}/fork`, body)).run}`;
+  };
+  return html`
+    <${Dialog} title="Fork this run" verb="Start the fork" onSubmit=${fork} onClose=${onClose}>
+      <p>A new run keeps everything up to event ${at} and goes on from there. This one is left as it is.</p>
+      <label>
+        <span>Changes <small>optional, one PATH=VALUE a line</small></span>
+        <textarea name="changes" class="code" rows="3" spellcheck=${false} placeholder="sampling.temperature=1.1"></textarea>
+      </label>
+      <label>
+        <span>Seed <small>with no change and the same seed, the run repeats itself</small></span>
+        <input name="seed" type="number" min="0" placeholder="The same" />
+      </label>
+    <//>
+  `;
+}
+
+function dialogs({ run, kind, usage }, act) {
+  const limit = (name) => html`
+    <label>
+      <span>Most ${name} <small>${number(usage[name])} spent so far</small></span>
+      <input name=${name} type="number" min="0" step=${name === "cost" ? "any" : 1} placeholder="Unchanged" />
+    </label>
+  `;
+  return {
+    inject: {
+      title: kind === "society" ? "Add news" : "Add a remark",
+      verb: "Add",
+      onSubmit: (news) => act("inject", news),
+      children: html`
+        <label>What everyone hears<textarea name="text" rows="3" required></textarea></label>
+        <label><span>Source <small>optional</small></span><input name="source" /></label>
+      `,
+    },
+    budget: {
+      title: "Raise the budget",
+      verb: "Resume",
+      onSubmit: (typed) =>
+        act("resume", Object.fromEntries(Object.entries(typed).map(([k, v]) => [k, numberOrNull(v)]))),
+      children: ["calls", "tokens", "cost"].map(limit),
+    },
+    cancel: {
+      title: "Cancel this run?",
+      verb: "Cancel the run",
+      onSubmit: () => act("cancel"),
+      children: html`<p>It cannot be resumed. Its log is kept, and can be forked.</p>`,
+    },
+    delete: {
+      title: "Delete this run?",
+      verb: "Delete the run",
+      onSubmit: async () => {
+        await request(`runs/${run}`, { method: "DELETE" });
+        location.hash = "#/runs";
+      },
+      children: html`<p>Its log and its stored replies are deleted for good.</p>`,
+    },
+  };
+}
+
+export function Steering({ info, onChange }) {
+  const [open, setOpen] = useState(null);
+  const action = useAction();
+  const act = (verb, body) => post(`runs/${info.run}/${verb}`, body).then(onChange);
+  const forms = dialogs(info, act);
+  const opener = (name, label) => html`<button onClick=${() => setOpen(name)}>${label}</button>`;
+  const [label, toggle] =
+    info.status !== "paused"
+      ? ["Pause", action.handler(() => act("pause"))]
+      : ["Resume", info.reason === "budget" ? () => setOpen("budget") : action.handler(() => act("resume"))];
+  const live = html`
+    ${info.kind !== "panel" && opener("inject", forms.inject.title)}
+    <button class=${label === "Resume" ? "primary" : ""} onClick=${toggle}>${label}</button>
+    ${opener("cancel", "Cancel")}
+  `;
+  return html`
+    <div class="row">
+      ${/^https?:\/\//.test(info.trace_url ?? "") &&
+      html`<a class="button" href=${info.trace_url} target="_blank" rel="noreferrer">Open the trace</a>`}
+      ${!info.parent && (info.status === "ended" ? opener("delete", "Delete") : live)}
+      <${Failure} error=${action.error} />
+    </div>
+    ${open && html`<${Dialog} ...${forms[open]} onClose=${() => setOpen(null)} />`}
+  `;
+}

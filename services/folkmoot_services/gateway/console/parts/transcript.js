@@ -1,0 +1,98 @@
+// What was said, and on demand why: the choice of each speaker, and the refused moves.
+import { toned } from "../lib/colours.js";
+import { show, spaced } from "../lib/format.js";
+import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { Avatar, Facts, Tally, useSome } from "./basics.js";
+
+const CHOSEN_BY = {
+  rule: "by the rules",
+  address: "having been addressed",
+  oracle: "says the oracle",
+  fallback: "as a fallback",
+};
+
+/** Returns the words for an event that is no turn, if it is to be shown. */
+function aside(event, who, reasons) {
+  const name = event.agent ? who(event.agent).name : "The judge";
+  switch (event.type) {
+    case "speaker.chosen":
+      if (event.by !== "fallback" && !(reasons && event.by !== "rule")) return null;
+      return `${name} is next, ${CHOSEN_BY[event.by]}. ${event.reason ?? ""}`;
+    case "move.refused":
+      return reasons && `${name} was refused: ${event.reason}`;
+    case "talk.recapped":
+      return reasons && `Recap: ${event.recap ?? "none could be made."}`;
+    case "talk.closed":
+      return `The oracle closed the talk. ${event.reason}`;
+    case "turn.missed":
+      return `${name} let the deadline pass.`;
+    case "answer.missed":
+      return `${name} gave no answer to ${event.question}. ${reasons ? event.reason : ""}`;
+    case "news.arrived":
+      return `${event.source || "From outside"}: ${event.text}`;
+    case "run.forked":
+      return html`Forked here from <a href="#/runs/${event.source}">${event.source}</a>.`;
+  }
+}
+
+function Turn({ turn, agent, named, reasons, onFork }) {
+  const terms = Object.entries({ ...turn.fields, ...turn.let });
+  return html`
+    <li class="turn" style=${toned(agent.index)}>
+      <${Avatar} agent=${agent} />
+      <div>
+        <header>
+          <bdi class="speaker">${agent.name}</bdi>
+          ${named && html`<span class="tag">${spaced(turn.move)}</span>`}
+          ${reasons && named && turn.forced && html`<small>the only legal move</small>`}
+          ${onFork && html`<button class="quiet fork" onClick=${() => onFork(turn.seq)}>Fork from here</button>`}
+        </header>
+        <p class="speech" dir="auto">${turn.text}</p>
+        ${terms.length > 0 &&
+        html`<p class="terms">${terms.map(([key, value]) => html`<span>${spaced(key)} <b>${show(value)}</b></span>`)}</p>`}
+        ${reasons && turn.chain && html`<${Facts} of=${turn.chain} />`}
+      </div>
+    </li>
+  `;
+}
+
+const Poll = ({ poll, who }) => html`
+  <li class="ballot">
+    <h3>Poll: ${spaced(poll.poll)}</h3>
+    ${Object.keys(poll.tally).length
+      ? html`<${Tally} of=${poll.tally} />`
+      : Object.entries(poll.answers ?? {}).map(([id, said]) => html`<p>${who(id).name}: ${show(said)}</p>`)}
+    ${poll.missing.length > 0 && html`<small>Missing: ${show(poll.missing.map((id) => who(id).name))}</small>`}
+  </li>
+`;
+
+/** Keeps the newest turn in sight, for a reader who was at the end of a live talk. */
+function useFollowing(list, live, count) {
+  const height = useRef(0);
+  useLayoutEffect(() => {
+    const { bottom, height: now } = list.current.getBoundingClientRect();
+    const grown = now - height.current;
+    const wasInSight = height.current > 0 && bottom - grown > 0 && bottom - grown < innerHeight;
+    const below = list.current.parentElement.getBoundingClientRect().bottom - innerHeight;
+    if (live && wasInSight && below > 0) scrollBy(0, below + 16);
+    height.current = now;
+  }, [count]);
+}
+
+export function Transcript({ events, who, live, reasons, ...forTurns }) {
+  const told = (event) =>
+    ["turn.spoken", "poll.closed"].includes(event.type) || aside(event, who, reasons);
+  const [shown, earlier] = useSome(events.filter(told), 300, { fromEnd: true });
+  const list = useRef();
+  useFollowing(list, live, events.length);
+  const item = (event) => {
+    if (event.type === "poll.closed") return html`<${Poll} key=${event.seq} poll=${event} who=${who} />`;
+    if (event.type === "turn.spoken")
+      return html`<${Turn} key=${event.seq} turn=${event} agent=${who(event.agent)} reasons=${reasons} ...${forTurns} />`;
+    return html`<li key=${event.seq} class="aside" data-type=${event.type}>${aside(event, who, reasons)}</li>`;
+  };
+  return html`
+    ${earlier}
+    <ol class="transcript" ref=${list} aria-live="polite" aria-relevant="additions">${shown.map(item)}</ol>
+  `;
+}

@@ -1,0 +1,81 @@
+// The system behind the gateway: workers, queues, dead letters and spending.
+import { post } from "../lib/api.js";
+import { ago, number } from "../lib/format.js";
+import { useAction, useLoaded } from "../lib/hooks.js";
+import { html } from "../lib/ui.js";
+import { Card, Failure, Figures, Loading, Table } from "../parts/basics.js";
+
+function Workers({ workers }) {
+  if (!workers.length) return html`<p>No service is running, so runs wait. Start them with <code>folkmoot up</code>.</p>`;
+  const row = ({ id, services, embedded }) => html`
+    <li key=${id}>
+      <span class="row">${services.map((service) => html`<span class="tag">${service}</span>`)}</span>
+      <small><span class="code">${id}</span>${embedded && " · inside a command"}</small>
+    </li>
+  `;
+  return html`<ul class="list">${workers.map(row)}</ul>`;
+}
+
+const Queues = ({ queues }) => html`
+  <${Table} columns=${{ Queue: "", Lag: "count", "In hand": "count" }}>
+    ${queues.map(
+      ({ queue, lag, pending, error }) => html`
+        <tr key=${queue}>
+          <td>${queue}<${Failure} error=${error && { message: error }} /></td>
+          ${[lag, pending].map((count) => html`<td class="count ${count ? "" : "nil"}">${number(count)}</td>`)}
+        </tr>
+      `,
+    )}
+  <//>
+`;
+
+function DeadLetters({ letters, count, onChange }) {
+  const action = useAction();
+  const retry = (id) =>
+    action.handler(async () => {
+      const [{ run, error }] = (await post("dead-letters/retry", { ids: [id] })).results;
+      onChange();
+      if (error) throw new Error(error);
+      if (run) location.hash = `#/runs/${run}`;
+    });
+  const row = ({ id, at, run, error }) => html`
+    <li key=${id} class="row letter">
+      <div>
+        <p class="text">${error}</p>
+        <small>${ago(at)}${run && html`${" · "}<a href="#/runs/${run}">${run}</a>`}</small>
+      </div>
+      <button onClick=${retry(id)}>Retry</button>
+    </li>
+  `;
+  return html`
+    <${Card} title="Dead letters" tools=${count > letters.length && html`<small>the newest ${letters.length} of ${number(count)}</small>`}>
+      <${Failure} error=${action.error} />
+      ${count ? html`<ul class="list">${letters.map(row)}</ul>` : html`<small>None. A message that no service can handle would be listed here.</small>`}
+    <//>
+  `;
+}
+
+export function System() {
+  const { data, error, reload } = useLoaded("status", { every: 2000 });
+  if (!data) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  const { runs, spend } = data;
+  return html`
+    <div class="heading">
+      <div><h1>System</h1><small>namespace <span class="code">${data.namespace}</span> · <span class="code">${data.redis}</span></small></div>
+    </div>
+    <${Failure} error=${error} />
+    <div class="pair">
+      <${Card} title="Runs">
+        <${Figures} of=${{ Running: runs.running, Waiting: runs.waiting, Paused: runs.paused, Ended: runs.ended }} />
+      <//>
+      <${Card} title="Spend" tools=${html`<small>of the stored runs</small>`}>
+        <${Figures} of=${{ Calls: spend.calls, "Tokens in": spend.input_tokens, "Tokens out": spend.output_tokens, Cost: spend.cost }} />
+      <//>
+      <${Card} title="Queues"><${Queues} queues=${data.queues} /><//>
+      <div class="stack">
+        <${Card} title="Workers"><${Workers} workers=${data.workers} /><//>
+        <${DeadLetters} letters=${data.dead_letters} count=${data.dead} onChange=${reload} />
+      </div>
+    </div>
+  `;
+}

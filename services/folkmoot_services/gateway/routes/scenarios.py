@@ -1,0 +1,92 @@
+"""The built-in scenarios, and checking one without running it."""
+
+import asyncio
+from functools import cache
+from io import StringIO
+
+from fastapi import APIRouter, HTTPException, Request
+
+from folkmoot.domain.population import Population
+from folkmoot.errors import InputError, suggest
+from folkmoot.estimate import Estimate, estimate
+from folkmoot.files.text import read_text
+from folkmoot.loading import built_ins, load_text
+from folkmoot_services.gateway.context import TheSystem
+from folkmoot_services.gateway.shapes import Shape
+from folkmoot_services.gateway.submissions import BODY, read_submission
+
+router = APIRouter(prefix="/api", tags=["Scenarios"])
+
+
+class BuiltIn(Shape):
+    name: str
+    kind: str
+    description: str
+    question: str | None
+    """Its `data.question`, if it has one to override."""
+
+
+class BuiltIns(Shape):
+    scenarios: list[BuiltIn]
+
+
+class BuiltInText(BuiltIn):
+    text: str
+    """YAML that names no file, so it can be edited and submitted."""
+
+
+class Checked(Shape):
+    name: str
+    kind: str
+    agents: int
+    estimate: Estimate
+
+
+@cache
+def _described(name: str) -> BuiltIn:
+    scenario = load_text(name).scenario
+    about = scenario.model_dump(include={"kind", "description"})
+    return BuiltIn(name=name, question=scenario.data.get("question"), **about)
+
+
+@cache
+def _text(name: str) -> str:
+    """Prefer the file as it was written, which has comments."""
+    from ruamel.yaml import YAML
+
+    text = read_text(built_ins()[name])
+    try:
+        load_text(text)
+    except InputError:
+        yaml, written = YAML(), StringIO()
+        yaml.dump(load_text(name).document, written)
+        return written.getvalue()
+    return text
+
+
+@router.get("/scenarios")
+def list_scenarios() -> BuiltIns:
+    """List the built-in scenarios."""
+    return BuiltIns(scenarios=[_described(name) for name in built_ins()])
+
+
+@router.get("/scenarios/{name}")
+def scenario(name: str) -> BuiltInText:
+    """Give a built-in scenario's text."""
+    if name not in (known := built_ins()):
+        raise HTTPException(404, f"There is no built-in {name[:80]!r}. {suggest(name, known)}")
+    return BuiltInText(**dict(_described(name)), text=_text(name))
+
+
+@router.post("/check", openapi_extra=BODY)
+async def check(request: Request, system: TheSystem) -> Checked:
+    """Check a scenario and estimate its cost, without running it."""
+
+    def work(body: bytes) -> Checked:
+        read = read_submission(body, {})[1].scenario
+        agents = read.agents
+        count = agents.generate.count if isinstance(agents, Population) else len(agents)
+        cost = estimate(read, system.settings)
+        return Checked(name=read.name, kind=read.kind, agents=count, estimate=cost)
+
+    return await asyncio.to_thread(work, await request.body())
