@@ -16,6 +16,8 @@ from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.seeds import MAX_SEED
 from folkmoot.errors import InputError
 from folkmoot.loading import load_text
+from folkmoot.memory.copying import copy_memories
+from folkmoot.plugins import check_plugins
 from folkmoot.version import VERSION
 from folkmoot_services.dialogue.screen import Screen
 
@@ -67,8 +69,10 @@ class Intake:
     async def _accept(self, raw: bytes) -> _Accepted:
         reading = self._read_again(raw) if len(raw) < _CACHED_BYTES else self._reading(raw)
         accepted = await asyncio.shield(reading)
-        await self._screen.scenario(accepted.document)
-        return accepted
+        check_plugins(accepted.scenario)
+        document = await copy_memories(self._node.runs, accepted.document)
+        await self._screen.scenario(document)
+        return _Accepted(document, accepted.scenario)
 
     def _reading(self, raw: bytes) -> asyncio.Future[_Accepted]:
         """Read in a thread, as a large scenario would otherwise hold up every other run."""

@@ -22,13 +22,14 @@ KINDS: dict[str, type[Scenario]] = {
 }
 
 _EXPECTED = {
-    "model_type": "a mapping of keys to values",
     "dict_type": "a mapping of keys to values",
     "tuple_type": "a list",
     "list_type": "a list",
     "string_type": "text",
     "int_type": "a whole number",
     "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "float_parsing": "a number",
     "bool_parsing": "true or false",
 }
 
@@ -83,10 +84,20 @@ def _explain(model: type[BaseModel], fault: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         key = fault["loc"][-1]
         return f"Unknown key {key!r:.60}. {suggest(key, _keys_at(model, fault['loc'][:-1]))}"
+    if kind == "missing" and isinstance(fault["loc"][-1], int):
+        return f"{given} is too short. Add the missing item."
     if kind == "missing":
         return f"`{fault['loc'][-1]}` is missing. Add it."
     if kind == "value_error":
         return fault["msg"].removeprefix("Value error, ")
+    if kind in ("too_short", "too_long"):
+        sizes = fault.get("ctx", {})
+        if "min_length" in sizes:
+            return f"Found {given}. Give at least {sizes['min_length']}."
+        return f"There are too many. Give at most {sizes['max_length']:,}."
+    if kind == "model_type":
+        keys = ", ".join(_keys_at(model, fault["loc"])[:6])
+        return f"Expected a mapping with keys such as {keys}, but found {given}."
     if kind in _EXPECTED:
         return f"Expected {_EXPECTED[kind]}, but found {given}."
     return f"{fault['msg']}, but found {given}."

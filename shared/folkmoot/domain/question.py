@@ -4,20 +4,22 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StrictFloat, StrictInt, model_validator
 
 from folkmoot.domain.base import Frozen, Name, Sampling, Text
 from folkmoot.domain.checks import check_expression, check_template
 from folkmoot.domain.expressions import ExpressionError, Shape, expression, show, template
 from folkmoot.domain.seeds import shuffled
-from folkmoot.errors import Place
+from folkmoot.errors import Place, ScenarioError
 
 ANSWER = "answer"
 """The name of the only field of a question that has no `fields`."""
 
+MAX_OPTIONS = 1_000
+
 FieldType = Literal["integer", "number", "text", "boolean"]
-Options = Annotated[tuple[Text, ...], Field(min_length=1, max_length=1000)] | str
-Bound = int | float | str
+Options = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_OPTIONS)] | str
+Bound = StrictInt | StrictFloat | str
 
 
 class Slot(Frozen):
@@ -60,8 +62,14 @@ class FieldSpec(Frozen):
         return self
 
     def check(self, shape: Shape, place: Place) -> None:
-        for key in ("min", "max", "options"):
+        for key in ("min", "max"):
             check_expression(getattr(self, key), shape, (*place, key))
+        _check_options(self.options, shape, (*place, "options"))
+        if not self.names():
+            try:
+                self.resolve({}, seed=0)
+            except ExpressionError as error:
+                raise ScenarioError(str(error), place) from None
 
     def names(self) -> set[str]:
         sources = (self.min, self.max, self.options)
@@ -86,7 +94,17 @@ class FieldSpec(Frozen):
         found = expression(self.options).evaluate(scope)
         if not isinstance(found, list | tuple | Mapping):
             raise ExpressionError(f"`{self.options}` must give a list of options.")
+        if len(found) > MAX_OPTIONS:
+            raise ExpressionError(f"`{self.options}` gives more than {MAX_OPTIONS:,} options.")
         return tuple(dict.fromkeys(map(show, found)))
+
+
+def _check_options(options: object, shape: Shape, place: Place) -> None:
+    try:
+        check_expression(options, shape, place)
+    except ScenarioError as error:
+        hint = "Text here is an expression; a plain list is written [yes, no]."
+        raise ScenarioError(f"{error.problem} {hint}", place) from None
 
 
 def _number(bound: Bound | None, scope: Mapping[str, Any]) -> float | None:
@@ -146,9 +164,8 @@ class Question(Frozen):
 
     def check(self, shape: Shape, place: Place) -> None:
         check_template(self.ask, shape, (*place, "ask"))
-        check_expression(self.options, shape, (*place, "options"))
-        for name, spec in (self.fields or {}).items():
-            spec.check(shape, (*place, "fields", name))
+        for name, spec in self.specs().items():
+            spec.check(shape, (*place, "fields", name) if self.fields else place)
 
     def pose(self, scope: Mapping[str, Any], seed: int) -> Posed:
         slots = {name: spec.resolve(scope, seed) for name, spec in self.specs().items()}

@@ -59,7 +59,7 @@ protocol:
         by: buyer
         to: no_deal
         when: count.bid == 2
-        goal: Tell {{ cast.dealer.name }} that the price is too high for you, and say goodbye.
+        goal: Tell {{ cast.dealer.name }} that ${{ last.offer.price | money }} is too much. Say goodbye.
 
     dealer_decides:
       offer:

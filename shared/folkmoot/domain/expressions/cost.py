@@ -30,7 +30,7 @@ class Meter:
         self.left -= steps
         if self.left < 0:
             raise ExpressionError(
-                f"this takes more than {MAX_WORK:,} steps at a stretch. "
+                f"the work came to more than {MAX_WORK:,} steps at a stretch. "
                 "Use smaller values, or fewer scripted turns in a row"
             )
 

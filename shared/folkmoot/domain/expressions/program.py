@@ -81,6 +81,8 @@ class Program:
 
 @lru_cache(maxsize=4096)
 def expression(source: str) -> Program:
+    if not source.strip():
+        raise ExpressionError("This is empty. Write an expression, or leave the key out.")
     if source.lstrip().startswith("{{"):
         raise ExpressionError("This is an expression, not a template: leave out {{ and }}.")
     return _parse(source, MAX_EXPRESSION, "variable")
@@ -100,10 +102,10 @@ def _parse(source: str, limit: int, state: str | None) -> Program:
         if not parser.stream.eos:
             parser.fail(f"unexpected {parser.stream.current.value!r}")
     except TemplateSyntaxError as error:
-        example = "count.offer >= 2 and state == 'open'" if state else "Hello, {{ me.name }}."
+        example = "count.offer >= 2 and state == 'open'" if state else "Hello, {{ me.name }}"
         raise ExpressionError(
             f"`{source[:120]}` cannot be read: {str(error.message).rstrip('.')[:200]}. "
-            f"Write it in Jinja's syntax, such as `{example}`"
+            f"Write it in Jinja's syntax, such as `{example}`."
         ) from None
     except (RecursionError, ValueError):
         raise ExpressionError("This is nested too deeply, or holds too long a number.") from None

@@ -1,0 +1,150 @@
+"""Loose replies are read where their meaning is plain, and otherwise refused."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from folkmoot.domain.answers import AnswerError, json_schema, match_option, read_value
+from folkmoot.domain.question import Slot
+from folkmoot_services.dialogue.terms import check_terms
+
+YES_NO = ("yes", "no")
+PEOPLE = ("Ada Lovelace", "Ann", "Anna Lee", "孔子")
+PRICE = Slot(type="integer", min=100, max=30_000)
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "wanted"),
+    [
+        ("Yes.", YES_NO, "yes"),
+        ('"NO"', YES_NO, "no"),
+        ("No, I do not.", YES_NO, "no"),
+        ("I would say no because it is dear", YES_NO, "no"),
+        ("Yes, there is no doubt.", YES_NO, "yes"),
+        ("b)", YES_NO, "no"),
+        ("Option A", YES_NO, "yes"),
+        ("Next: **Ada\\_Lovelace**", PEOPLE, "Ada Lovelace"),
+        ("ada_lovelace", PEOPLE, "Ada Lovelace"),
+        ("I pick Anna Lee", PEOPLE, "Anna Lee"),
+        ("我选孔子。", PEOPLE, "孔子"),
+        ("Option A", ("B", "A"), "A"),
+        ("It is a close call, but B.", ("A", "B"), "B"),
+        ("c++.", ("C", "C++"), "C++"),
+        ("-1.", ("1", "-1"), "-1"),
+        ("48 months", ("36", "48"), "48"),
+        ("no deal, sorry", ("deal", "no deal"), "no deal"),
+    ],
+)
+def test_a_decorated_option_is_recognised(reply, options, wanted):
+    assert match_option(reply, options) == wanted
+
+
+@pytest.mark.parametrize(
+    ("reply", "options"),
+    [
+        ("", YES_NO),
+        ("maybe", YES_NO),
+        ("yes or no", YES_NO),
+        ("I have no idea", YES_NO),
+        ("I cannot say yes", YES_NO),
+        ("c)", YES_NO),
+        ("Nobody", YES_NO),
+        ("Annabel", PEOPLE),
+        ("Anyone except Ann", PEOPLE),
+        ("Ann is not my choice", PEOPLE),
+        ("Ann or Anna Lee", PEOPLE),
+        ("That is a hard one", ("A", "B")),
+        ("c", ("A", "B", "D")),
+        ("reject_offer", ("offer", "leave")),
+        ("no deal", ("deal", "wait")),
+        ("1.5", ("1", "2")),
+        ("-1", ("1", "2")),
+    ],
+)
+def test_an_unclear_option_is_not_guessed(reply, options):
+    assert match_option(reply, options) is None
+
+
+@pytest.mark.parametrize(
+    "raw", [21500, 21500.0, "21500", "$21,500.", "21 500 euros", "21.5K", "21.5 thousand"]
+)
+def test_a_number_is_read_as_people_write_it(raw):
+    value = read_value("price", PRICE, raw)
+    assert (value, type(value)) == (21500, int)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        *(99, 30_001, 200.5, True, None, [200], {"price": 200}, float("nan"), float("inf")),
+        *("", "cheap", "200 or 300", "200-300", "2e3", "-200", "−200", "-$200", "200 million"),
+        *("200,5", "9" * 400),
+    ],
+)
+def test_a_number_is_never_clamped_rounded_or_picked(raw):
+    with pytest.raises(AnswerError, match="price must be a whole number from 100 to 30000"):
+        read_value("price", PRICE, raw)
+
+
+@pytest.mark.parametrize(
+    ("slot", "raw", "wanted"),
+    [
+        (Slot(type="integer", min=1, max=5), "4/5", 4),
+        (Slot(type="integer", min=1, max=5), "I give it 2 out of 5.", 2),
+        (Slot(type="integer", min=0), 0, 0),
+        (Slot(type="boolean"), "No.", False),
+        (Slot(type="boolean"), True, True),
+        (Slot(options=YES_NO), False, "no"),
+        (Slot(), " half \ud800 ", "half ?"),
+    ],
+)
+def test_each_type_of_field(slot, raw, wanted):
+    assert read_value("x", slot, raw) == wanted
+
+
+@given(st.text("0123456789,.-−kK $e/٣²ſ") | st.floats() | st.integers())
+def test_whatever_is_read_fits_its_slot(raw):
+    for slot, legal in ((PRICE, range(100, 30_001)), (Slot(options=("1", "2")), ("1", "2"))):
+        try:
+            value = read_value("x", slot, raw)
+        except AnswerError:
+            continue
+        assert value in legal
+
+
+def test_the_schema_is_flat_and_holds_the_bounds():
+    assert json_schema({"price": PRICE, "ok": Slot(options=YES_NO)}) == {
+        "type": "object",
+        "properties": {
+            "price": {"type": "integer", "minimum": 100, "maximum": 30_000},
+            "ok": {"type": "string", "enum": ["yes", "no"]},
+        },
+        "required": ["price", "ok"],
+        "additionalProperties": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("speech", "wrong"),
+    [
+        ("That is my best price.", None),
+        ("It is yours for $24,000.", None),
+        ("24k, or 24.000 € if you like, at 1,234.57 a month.", None),
+        ("About $1,235 a month.", None),
+        ("The sticker says 26,000, but I can do 24000.", None),
+        ("I will take $5,000 off: $24,000.", None),
+        ("It has done 30,000 miles in 3 years, with 2 owners.", None),
+        ("It is yours for $23,500.", 23500),
+        ("Call it 23 grand.", 23000),
+        ("It is yours for 26,000.", 26000),
+        ("It is yours for $5.", 5),
+        ("24,000, though I could go to 21,000.", 21000),
+    ],
+)
+def test_speech_may_not_name_another_price(speech, wrong):
+    arguments = speech, {"price": 24000, "monthly": 1234.567}, lambda: "The sticker says 26000."
+    if wrong is None:
+        assert check_terms(*arguments) is None
+    else:
+        with pytest.raises(AnswerError, match=f"named {wrong}, but your terms were price: 24000"):
+            check_terms(*arguments)
