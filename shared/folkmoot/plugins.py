@@ -4,15 +4,17 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, overload
 
 from folkmoot.domain.base import Json
-from folkmoot.domain.chains import CustomStep, ToolStep
+from folkmoot.domain.chains import Chain, CustomStep, ToolStep
 from folkmoot.domain.scenario import Scenario
+from folkmoot.domain.society import Society
+from folkmoot.domain.society_phases import Custom, Talk
 from folkmoot.errors import InputError, Place, ScenarioError, suggest
 from folkmoot.plugin_calls import Kind, Plugin
 
@@ -136,7 +138,7 @@ def find(kind: Kind, name: str) -> Plugin:
     return _registry[kind][name]
 
 
-def check_call(kind: Kind, name: str, args: Json, place: Place) -> None:
+def _check_call(kind: Kind, name: str, args: Json, place: Place) -> None:
     """Raise ScenarioError unless the plugin is loaded and takes such arguments."""
     try:
         find(kind, name).check(args)
@@ -146,9 +148,19 @@ def check_call(kind: Kind, name: str, args: Json, place: Place) -> None:
 
 def check_plugins(scenario: Scenario) -> None:
     """Refuse a scenario that names a plugin which this process has not loaded."""
-    for name, chain in scenario.chains.items():
+    _check_chains(scenario.chains, ())
+    for position, held in enumerate(scenario.programme if isinstance(scenario, Society) else ()):
+        if isinstance(held, Custom):
+            _check_call("phase", held.use, held.args, ("phases", position, held.kind))
+        elif isinstance(held, Talk):
+            _check_chains(held.chains, ("phases", position, held.kind))
+
+
+def _check_chains(chains: Mapping[str, Chain], place: Place) -> None:
+    for name, chain in chains.items():
         for position, link in enumerate(chain):
+            here = (*place, "chains", name, position)
             if isinstance(link, ToolStep):
-                check_call("tool", link.tool, link.args, ("chains", name, position))
+                _check_call("tool", link.tool, link.args, here)
             elif isinstance(link, CustomStep):
-                check_call("step", link.step, link.args, ("chains", name, position))
+                _check_call("step", link.step, link.args, here)

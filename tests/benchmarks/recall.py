@@ -6,6 +6,7 @@ LoCoMo (Maharana et al., 2024) is data/locomo10.json in snap-research/locomo. It
 questions have no answer and are left out. Without a file, this reads long_talk.txt.
 """
 
+import asyncio
 import json
 import random
 import re
@@ -57,7 +58,7 @@ def long_talk():
 
 def embed(texts):
     """At the precision of the cache."""
-    rows = local_embedder.embed(texts)
+    rows = asyncio.run(local_embedder.embed(texts))
     rows = (rows * 127 / np.abs(rows).max(axis=1, keepdims=True)).round()
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
@@ -82,17 +83,17 @@ def quality(conversations):
 
 
 def speed(lines, questions, size=10_000):
-    """Return the milliseconds of each query. The vectors' values do not affect the time."""
+    """Return the CPU milliseconds of each query. The vectors' values do not affect the time."""
     rng, index = random.Random(0), Index()
     texts = [f"{rng.choice(lines)} {rng.choice(lines)}" for _ in range(size)]
     rows = np.random.default_rng(0).standard_normal((size, 384), np.float32)
     index.extend(texts, [0.5] * size, rows)
     times = []
     for question, _ in questions:
-        began = time.perf_counter()
+        began = time.thread_time()
         index.topic(size, question)
         index.search(size, question, rows[0], TOP)
-        times.append(1000 * (time.perf_counter() - began))
+        times.append(1000 * (time.thread_time() - began))
     return times
 
 

@@ -43,7 +43,7 @@ class Recaller:
             at = await self._logs.at(recall.run, recall.upto)
             if recall.since is not None:
                 return {"setup": at.setup, "own": _formed_since(at, recall, tokens)}
-            passages = Retrieval(top=recall.retrieval.background, recency=0, importance=0)
+            passages = recall.retrieval.of_passages()
             return {
                 "setup": at.setup,
                 "own": await self._best(at, recall.agent, recall.query, recall.retrieval, calls),
@@ -55,7 +55,7 @@ class Recaller:
         past = at.past(recall.agent)
         found = [at.origin.background[position] for position in chosen.get("read", ())]
         found += (past[position] for position in chosen["own"])
-        texts = fitted([at.origin.text(memory) for memory in found], tokens)
+        texts = fitted([" ".join(at.origin.text(memory).split()) for memory in found], tokens)
         memories = (*(text for text in texts if text not in request.memories), *request.memories)
         return request.model_copy(update={"memories": memories, "recall": None})
 

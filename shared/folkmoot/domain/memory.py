@@ -35,6 +35,9 @@ class Retrieval(Frozen):
     importance: float = Field(0.1, ge=0, le=10)
     """What a memory of importance 1 gains on one of importance 0, in the same unit."""
 
+    def of_passages(self) -> "Retrieval":
+        return Retrieval(top=self.background, recency=0, importance=0)
+
 
 class Recall(Frozen):
     """Asks for what `agent` remembered when the log of `run` was `upto` events long."""

@@ -1,32 +1,36 @@
-"""Cuts background documents into passages. Journals refer to these by position: keep the cuts."""
+"""Cuts a long text into passages. Journals refer to these by position, so the cuts must stay."""
 
 import re
 from collections.abc import Iterator
 
 from folkmoot.domain.words import count_tokens
 
-_TOKENS = 160
-_BREAKS = tuple(map(re.compile, (r"(?<=\n\n)", r"(?<=[.!?]\s)|(?<=[。！？।\n])", r"(?<=\s)")))
+_BREAKS = tuple(
+    map(re.compile, (r"(?<=\n\n)", r"(?<=\n)", r"(?<=[.!?]\s)|(?<=[。！？।])", r"(?<=\s)"))
+)
 
 
-def chunks(text: str) -> list[str]:
-    """Return passages that hold every word, cut between paragraphs or sentences if that can be."""
-    passages, size = [""], 0
-    for piece in _pieces(text.replace("\r\n", "\n"), 0):
-        new_paragraph = passages[-1].endswith("\n\n") and size > _TOKENS // 4
-        if new_paragraph or size + count_tokens(piece) > _TOKENS:
+def chunks(text: str, tokens: int, *, by_paragraph: bool = False) -> list[str]:
+    """Return pieces of at most `tokens`, cut at paragraphs, else lines, sentences or words.
+
+    With `by_paragraph`, only a very short paragraph, such as a heading, is joined to the next.
+    """
+    passages = [""]
+    for piece in _pieces(text.replace("\r\n", "\n"), tokens, 0, by_paragraph):
+        last = passages[-1]
+        closed = by_paragraph and last.endswith("\n\n") and count_tokens(last) > tokens // 8
+        if closed or count_tokens(last + piece) > tokens:
             passages.append("")
         passages[-1] += piece
-        size = count_tokens(passages[-1])
-    return [" ".join(passage.split()) for passage in passages if passage.strip()]
+    return [passage.strip() for passage in passages if passage.strip()]
 
 
-def _pieces(text: str, level: int) -> Iterator[str]:
-    if count_tokens(text) <= _TOKENS:
+def _pieces(text: str, tokens: int, level: int, always: bool = False) -> Iterator[str]:
+    if count_tokens(text) <= tokens and not always:
         yield text
     elif level < len(_BREAKS):
         for part in _BREAKS[level].split(text):
-            yield from _pieces(part, level + 1)
+            yield from _pieces(part, tokens, level + 1)
     else:
-        width = _TOKENS // 2
+        width = max(tokens // 2, 1)
         yield from (text[start : start + width] for start in range(0, len(text), width))

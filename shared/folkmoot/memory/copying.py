@@ -6,22 +6,23 @@ from folkmoot.bus.runs import Runs
 from folkmoot.domain.base import Json
 from folkmoot.errors import InputError, ScenarioError
 from folkmoot.files.plain import MAX_CHARACTERS, TOO_BIG
-from folkmoot.memory.logs import Logs, Snapshot
+from folkmoot.memory.hindsight import Hindsight, look_back
 
 
 async def copy_memories(runs: Runs, document: Json) -> Json:
     """Take a document that has been loaded. One that copies nothing is returned as it is."""
     agents = document.get("agents")
-    if not isinstance(agents, list) or not any(map(_source, agents)):
+    if not isinstance(agents, list) or all(_source(agent) is None for agent in agents):
         return document
-    logs, copied, size = Logs(runs), [], 0
-    snapshots: dict[str, Snapshot] = {}
+    copied, size = [], 0
+    sources: dict[str, Hindsight] = {}
     for position, agent in enumerate(agents):
         if (run := _source(agent)) is not None:
             place = ("agents", position, "memories")
             try:
-                at = snapshots[run] = snapshots.get(run) or await logs.at(run)
-                texts = _texts(at, at.agent(str(agent["id"])))
+                if run not in sources:
+                    sources[run] = await look_back(runs, run)
+                texts = _texts(sources[run], str(agent["id"]))
             except InputError as error:
                 raise ScenarioError(str(error), place) from None
             if (size := size + sum(map(len, texts))) > MAX_CHARACTERS:
@@ -32,12 +33,13 @@ async def copy_memories(runs: Runs, document: Json) -> Json:
 
 
 def _source(agent: Any) -> str | None:
-    memories = agent.get("memories")
-    return str(memories["from"]) or " " if isinstance(memories, dict) else None
+    memories = agent.get("memories") if isinstance(agent, dict) else None
+    return str(memories["from"]) if isinstance(memories, dict) else None
 
 
-def _texts(at: Snapshot, agent: str) -> list[str]:
+def _texts(source: Hindsight, wanted: str) -> list[str]:
+    at, agent = source.at, source.at.agent(wanted)
     texts = [at.origin.text(memory) for memory in at.past(agent).since()]
-    if opinion := at.memories.opinions.get(agent):
+    if opinion := source.minds.opinions.get(agent):
         texts.append(f"{at.origin.names[agent]} concluded: {opinion}")
     return texts

@@ -75,9 +75,11 @@ class Index:
         scores += _SPEAKER * self._by_speaker(size, query)
         scores += weights.recency * np.linspace(0, 1, size, dtype=np.float32)
         scores += weights.importance * np.array(self._importance[:size], np.float32)
-        newest_first = scores[::-1].round(4)
-        best = np.argsort(-newest_first, kind="stable")[: weights.top]
-        return [(size - 1 - int(i), round(float(newest_first[i]), 4)) for i in best]
+        scores = scores.round(4)
+        lowest = np.partition(scores, -min(weights.top, size))[-min(weights.top, size)]
+        newest_first = np.flatnonzero(scores >= lowest)[::-1]
+        best = newest_first[np.argsort(-scores[newest_first], kind="stable")[: weights.top]]
+        return [(int(position), round(float(scores[position]), 4)) for position in best]
 
     def topic(self, size: int, query: str) -> str:
         """Return the text to embed. A speaker's name would draw it to every greeting."""

@@ -14,7 +14,9 @@ from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.memory import Retrieval
 from folkmoot.domain.scenario import Scenario
 from folkmoot.errors import InputError, UnavailableError, UnknownRunError
-from folkmoot.memory.logs import Logs, Snapshot
+from folkmoot.memory.hindsight import Hindsight, look_back
+from folkmoot.memory.logs import Snapshot
+from folkmoot.memory.projection import Memory, Past
 from folkmoot.system import System, new_run_id
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 MAX_QUERY = 20_000
 
-_RELEVANT, _LATEST, _ANSWERS = 8, 3, 12
+_RELEVANT, _LATEST = 8, 3
 
 _Find = Callable[[str | None, str, Retrieval], Awaitable["Hits"]]
 
@@ -38,6 +40,8 @@ class Recalled(Frozen):
 
     query: str
     memories: tuple[Match, ...]
+    background: tuple[Match, ...] = ()
+    """The passages of the scenario's documents that would come with them."""
 
 
 class Remembered(Frozen):
@@ -66,7 +70,7 @@ async def recalling(
     system: System, run: str, agent: str, top: int | None = None
 ) -> AsyncIterator[Callable[[str], Awaitable[Recalled]]]:
     """Yield a function of a query, for queries that come one by one."""
-    at, agent = await _open(system, run, agent)
+    _, at, agent = await _open(system, run, agent)
     past, weights = at.past(agent), at.origin.retrieval
     if top is not None and top < 1:
         raise InputError("Ask for at least one memory.")
@@ -74,69 +78,71 @@ async def recalling(
 
     async with _searching(system, at) as find:
 
+        def matches(memories: Past | list[Memory], hits: "Hits") -> tuple[Match, ...]:
+            return tuple(Match(text=at.origin.text(memories[i]), score=score) for i, score in hits)
+
         async def one(query: str) -> Recalled:
-            hits = await find(agent, _checked(query, "query"), weights)
-            found = (Match(text=at.origin.text(past[i]), score=score) for i, score in hits)
-            return Recalled(query=query, memories=tuple(found))
+            query = _checked(query, "query")
+            own = matches(past, await find(agent, query, weights))
+            read = matches(at.origin.background, await find(None, query, weights.of_passages()))
+            return Recalled(query=query, memories=own, background=read)
 
         yield one
 
 
 async def remembered(system: System, run: str, agent: str) -> list[Remembered]:
     """Return all of the agent's memories and reflections, oldest first."""
-    at, agent = await _open(system, run, agent)
+    hindsight, at, agent = await _open(system, run, agent)
     found = [Remembered(**memory._asdict()) for memory in at.past(agent).since()]
-    for event in await _events(system, at, "opinion.formed"):
-        if isinstance(event, ev.OpinionFormed) and event.agent == agent:
-            when: Json = {"seq": event.seq, "round": event.round, "before": event.before}
-            found.append(
-                Remembered(**when, source=agent, target="", action="reflected", content=event.after)
-            )
+    for event in hindsight.reflections[agent]:
+        opinion = Memory(event.seq, event.round, agent, "", "reflected", event.after)
+        found.append(Remembered(**opinion._asdict() | {"importance": None}, before=event.before))
     return sorted(found, key=lambda memory: memory.seq)
 
 
 async def interview(system: System, run: str, agent: str, text: str) -> str:
     """Ask the agent as it now stands, in a panel of one that is removed afterwards."""
     text = _checked(text, "question")
-    at, agent = await _open(system, run, agent)
+    hindsight, at, agent = await _open(system, run, agent)
     setup = await system.runs.setup(run)
-    scenario = await asyncio.to_thread(parse_scenario, setup.scenario)
-    person = next(a for a in scenario.people(setup.seed) if a.id == agent)
+    scenario, seed = await asyncio.to_thread(parse_scenario, setup.scenario), setup.seed
+    if at.setup > 1 and scenario.kind == "society":
+        # A society's fork goes on with the people of its first seed.
+        (started,) = await system.runs.events(run, upto=1)
+        seed = started.seed if isinstance(started, ev.RunStarted) else seed
+    people = await asyncio.to_thread(scenario.people, seed)
+    person, mind = next(a for a in people if a.id == agent), hindsight.minds.of(agent)
     if person.driver != "model":
         raise InputError(f"No model speaks for {person.name}, whose driver is {person.driver}.")
-    memories = [*await _in_mind(system, at, agent, text), *await _answers(system, at, agent)]
-    stance = at.memories.opinions.get(agent) or person.stance
-    mind = {"memories": memories, "stance": stance}
+    memories = await _in_mind(system, at, agent, text)
+    if kept := {name: value for name, value in mind.kept.items() if value is not None}:
+        memories.append(f"{person.name} last answered: {show(kept)}")
+    now = {"memories": memories, "stance": mind.opinion or person.stance}
     shared = {"model", "sampling", "prompts"}
     panel = scenario.model_dump(mode="json", include=shared, exclude_defaults=True) | {
         "kind": "panel",
         "name": "interview",
-        "agents": [person.model_dump(mode="json", exclude_defaults=True) | mind],
+        "agents": [person.model_dump(mode="json", exclude_defaults=True) | now],
         # As data, so that neither is taken for a template.
         "data": {"setting": _setting(scenario, person), "ask": text},
         "setting": "{{ data.setting }}",
         "question": {"ask": "{{ data.ask }}"},
-        "memory": {"top": len(memories)},
+        "memory": {"top": min(len(memories), 100)},
         "limits": scenario.limits.model_dump(include={"attempts", "prompt_tokens"}),
     }
     return await _answer_of(system, panel, setup.seed)
 
 
-async def _open(system: System, run: str, agent: str) -> tuple[Snapshot, str]:
+async def _open(system: System, run: str, agent: str) -> tuple[Hindsight, Snapshot, str]:
     await system.control.top_level(run)
-    at = await Logs(system.runs).at(run)
-    return at, at.agent(agent)
+    found = await look_back(system.runs, run)
+    return found, found.at, found.at.agent(agent)
 
 
 def _checked(text: str, noun: str) -> str:
     if not text.strip() or len(text) > MAX_QUERY:
         raise InputError(f"Write a {noun} of 1 to {MAX_QUERY:,} characters.")
     return text.encode(errors="replace").decode()
-
-
-async def _events(system: System, at: Snapshot, *types: str) -> list[ev.Event]:
-    entries = await system.runs.entries(at.identity[0], 1, at.upto) if at.upto > 1 else []
-    return [entry.event() for entry in entries if any(map(entry.is_a, types))]
 
 
 @asynccontextmanager
@@ -152,7 +158,7 @@ async def _in_mind(system: System, at: Snapshot, agent: str, question: str) -> l
     """Return the passages and memories that fit the question, and the latest memories."""
     past, background, weights = at.past(agent), at.origin.background, at.origin.retrieval
     weights = weights.model_copy(update={"top": min(max(weights.top, _RELEVANT), 50)})
-    passages = Retrieval(top=min(weights.background, 20), recency=0, importance=0)
+    passages = at.origin.retrieval.of_passages()
     own, read = set(range(len(past))), list(range(len(background)))
     if len(own) > weights.top + _LATEST or len(read) > passages.top:
         async with _searching(system, at) as find:
@@ -160,16 +166,6 @@ async def _in_mind(system: System, at: Snapshot, agent: str, question: str) -> l
             read = [i for i, _ in await find(None, question, passages)]
     found = (*(background[i] for i in read), *(past[i] for i in sorted(own)))
     return list(map(at.origin.text, found))
-
-
-async def _answers(system: System, at: Snapshot, agent: str) -> list[str]:
-    lines = [
-        f"{at.origin.names[agent]} answered in the poll `{poll.poll}` of round {poll.round}: "
-        + show(poll.answers[agent])
-        for poll in await _events(system, at, "poll.closed")
-        if isinstance(poll, ev.PollClosed) and agent in poll.answers
-    ]
-    return lines[-_ANSWERS:]
 
 
 def _setting(scenario: Scenario, agent: Agent) -> str:

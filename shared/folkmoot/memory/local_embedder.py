@@ -1,7 +1,10 @@
 """The embedding model that runs in this process, from the extra `local`."""
 
+import asyncio
 import logging
 import os
+import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -24,6 +27,11 @@ NAME = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 _MOST_CHARACTERS = 1500
+_SHARE = 32
+_RETRY_AFTER = 5
+
+_loading = threading.Lock()
+_failures: list[tuple[float, str]] = []
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +40,30 @@ def installed() -> bool:
     return find_spec("fastembed") is not None
 
 
+async def embed(texts: Sequence[str]) -> Floats:
+    loop, starts = asyncio.get_running_loop(), range(0, len(texts), _SHARE)
+    shares = (loop.run_in_executor(_pool(), _embed, texts[i : i + _SHARE]) for i in starts)
+    return np.concatenate(await asyncio.gather(*shares))
+
+
 @cache
-def thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "embedding")
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(4, os.cpu_count() or 1), "embedding")
 
 
-def embed(texts: Sequence[str]) -> Floats:
-    """Call this in `thread()`."""
+def _embed(texts: Sequence[str]) -> Floats:
+    with _loading:
+        # Every request in flight would otherwise wait out a failing download in its turn.
+        if _failures and time.monotonic() - _failures[0][0] < _RETRY_AFTER:
+            raise ModelUnavailableError(_failures[0][1])
+        try:
+            model = _model()
+        except ModelUnavailableError as error:
+            _failures[:] = [(time.monotonic(), str(error))]
+            raise
     # The model scales its numbers by what else is in a batch, which would make the same text's
     # vector differ from run to run. With no padding, one at a time is no slower on a CPU.
-    vectors = _model().embed([text[:_MOST_CHARACTERS] for text in texts], batch_size=1)
+    vectors = model.embed([text[:_MOST_CHARACTERS] for text in texts], batch_size=1)
     return np.array(list(vectors), np.float32)
 
 
@@ -57,7 +79,7 @@ def _model() -> "TextEmbedding":
             NAME,
             cache_dir=str(folder),
             specific_model_path=str(folder),
-            threads=max(1, min(4, (os.cpu_count() or 1) // 2)),
+            threads=1,
         )
     # The hub and ONNX Runtime have no common base for their errors.
     except Exception as error:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from folkmoot.bus.runs import Runs
+from folkmoot.bus.runs import Entry, Runs
 from folkmoot.domain.events import RunForked, RunStarted
 from folkmoot.errors import InputError, UnknownRunError, suggest
 from folkmoot.memory.projection import MEMORABLE, Memories, Origin, Past
@@ -13,7 +14,7 @@ _MOST_RUNS = 1024
 _MOST_BYTES = 128 * 2**20
 _ALWAYS_KEPT = 4
 _PAGE = 200
-_READ_IN_THREAD = 20_000
+_LARGE = 20_000
 
 
 @dataclass(slots=True)
@@ -49,6 +50,18 @@ class Snapshot:
         raise InputError(f"The run {self.identity[0]} has no agent {wanted[:80]!r}. {hint}")
 
 
+async def read(runs: Runs, run: str, after: int, upto: int) -> AsyncIterator[Entry]:
+    """Yield a stretch of a log, which may be too long to hold or to fold without a break."""
+    while after < upto:
+        if not (entries := await runs.entries(run, after, min(after + _PAGE, upto))):
+            raise UnknownRunError(run)
+        for entry in entries:
+            yield entry
+            if len(entry.raw) > _LARGE:
+                await asyncio.sleep(0)
+        after = entries[-1].seq
+
+
 class Logs:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
@@ -75,32 +88,24 @@ class Logs:
         if not entries:
             raise UnknownRunError(run)
 
-        def read() -> Origin:
+        def parse() -> Origin:
             event = entries[0].event()
             assert isinstance(event, RunStarted | RunForked)
             if not event.scenario:
                 raise InputError(f"The scenario of the run {run} was refused, so it has no agents.")
             return Origin.of(event.scenario, event.seed)
 
-        slow = len(entries[0].raw) > _READ_IN_THREAD or b'"generate"' in entries[0].raw
-        origin = await asyncio.to_thread(read) if slow else read()
+        slow = len(entries[0].raw) > _LARGE or b'"generate"' in entries[0].raw
+        origin = await asyncio.to_thread(parse) if slow else parse()
         folded.size += len(entries[0].raw) + 100 * len(origin.names)
         return origin
 
     async def _fold(self, run: str, upto: int, folded: _Folded, origin: Origin) -> None:
-        memories = folded.memories
-        while (after := max(memories.seq, 1)) < upto:
-            entries = await self._runs.entries(run, after, min(after + _PAGE, upto))
-            if not entries:
-                raise UnknownRunError(run)
-            for entry in entries:
-                if any(map(entry.is_a, MEMORABLE)):
-                    memories.apply(entry.event(), origin)
-                    folded.size += len(entry.raw)
-                memories.seq = entry.seq
-                if len(entry.raw) > _READ_IN_THREAD:
-                    await asyncio.sleep(0)
-        memories.seq = max(memories.seq, 1)
+        async for entry in read(self._runs, run, folded.memories.seq, upto):
+            if any(map(entry.is_a, MEMORABLE)):
+                folded.memories.apply(entry.event(), origin)
+                folded.size += len(entry.raw)
+            folded.memories.seq = entry.seq
 
     def _trim(self) -> None:
         size = sum(folded.size for folded in self._folded.values())

@@ -17,9 +17,10 @@ from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.memory import Retrieval
 from folkmoot.memory.chunks import chunks
 
-MEMORABLE = ("memories.formed", "opinion.formed", "turn.spoken", "news.arrived", "answer.given")
+MEMORABLE = ("memories.formed", "turn.spoken", "news.arrived", "answer.given")
 """The types of the events that `Memories.apply` reads."""
 
+_PASSAGE_TOKENS = 160
 _SPEECH = ("said", "heard")
 
 
@@ -69,7 +70,7 @@ class Origin:
         return [
             Memory(1, None, name, "", "says", chunk)
             for name, text in self.documents
-            for chunk in chunks(text)
+            for chunk in chunks(text, _PASSAGE_TOKENS, by_paragraph=True)
         ]
 
     def text(self, memory: Memory) -> str:
@@ -85,9 +86,7 @@ class Memories:
     """Each memory is kept once, however many agents share it."""
 
     def __init__(self) -> None:
-        self.seq = 0
-        self.opinions: dict[str, str] = {}
-        """As of event `seq`."""
+        self.seq = 1
         self._all: list[Memory] = []
         self._shared = array("I")
         self._own: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
@@ -98,21 +97,19 @@ class Memories:
             case ev.MemoriesFormed():
                 for x in event.memories:
                     who = intern(x.source), intern(x.target), intern(x.action)
-                    self._add(x.agents, Memory(seq, event.round, *who, x.content, x.importance))
-            case ev.OpinionFormed():
-                self.opinions[event.agent] = event.after
+                    self.add(x.agents, Memory(seq, event.round, *who, x.content, x.importance))
             case ev.TurnSpoken():
                 terms = f" [{show(event.fields)}]" if event.fields else ""
-                self._add(None, Memory(seq, None, event.agent, "", "said", event.text + terms))
+                self.add(None, Memory(seq, None, event.agent, "", "said", event.text + terms))
             # A society's news is remembered when a phase spreads it.
             case ev.NewsArrived() if origin.kind == "conversation":
-                self._add(None, Memory(seq, None, event.source or "News", "", "heard", event.text))
+                self.add(None, Memory(seq, None, event.source or "News", "", "heard", event.text))
             case ev.AnswerGiven(agent=str(agent)) if origin.kind == "panel":
                 asked = "" if "{" in origin.asked else f" (asked: {origin.asked})"
                 answer = show(event.answer) + asked
-                self._add((agent,), Memory(seq, None, agent, "", "answered", answer))
+                self.add((agent,), Memory(seq, None, agent, "", "answered", answer))
 
-    def _add(self, agents: Sequence[str] | None, memory: Memory) -> None:
+    def add(self, agents: Sequence[str] | None, memory: Memory) -> None:
         for positions in (
             [self._shared] if agents is None else map(self._own.__getitem__, {*agents})
         ):

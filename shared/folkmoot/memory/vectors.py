@@ -6,9 +6,11 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from redis.exceptions import RedisError
 
 from folkmoot.bus.runs import Runs
 from folkmoot.memory import local_embedder
@@ -20,6 +22,7 @@ Endpoint = Callable[[list[str]], Awaitable[Embedded]]
 
 WEEK = 7 * 86400
 _BATCH = 256
+_MANY = 2000
 _KEPT_HERE = 20_000
 _MOST_CHARACTERS = 6000
 
@@ -37,7 +40,7 @@ class Vectors:
         self._redis, self._keys = runs.redis, runs.keys
         self._here: OrderedDict[bytes, bytes] = OrderedDict()
         self._coming: dict[bytes, asyncio.Event] = {}
-        self._announced = False
+        self._announced, self._made = False, 0
         self._named = named = settings.embedding_model
         self.model: str | None = None
         """None: memories are searched by their words alone."""
@@ -51,7 +54,8 @@ class Vectors:
         """Return a row of length 1 for each text, or None if there is no model."""
         if not self._announced:
             self._announced = True
-            await self._announce()
+            with suppress(RedisError):
+                await self._announce()
         if self.model is None:
             return None
         rows: list[bytes] = []
@@ -113,11 +117,14 @@ class Vectors:
 
     async def _fetch(self, texts: dict[bytes, str], endpoint: Endpoint) -> dict[bytes, bytes]:
         this_week, last_week = self._weeks()
-        reading: Any = self._redis.pipeline(transaction=False)
-        reading.hmget(this_week, list(texts)).hmget(last_week, list(texts))
+        stored: list[Any] = [[None] * len(texts)] * 2
+        # A cache that is full or restarting costs an embedding, and fails no request.
+        with suppress(RedisError):
+            reading: Any = self._redis.pipeline(transaction=False)
+            reading.hmget(this_week, list(texts)).hmget(last_week, list(texts))
+            stored = await reading.execute()
         current, older = (
-            {digest: row for digest, row in zip(texts, rows, strict=True) if row}
-            for rows in await reading.execute()
+            {digest: row for digest, row in zip(texts, rows, strict=True) if row} for rows in stored
         )
         found = older | current
         if missing := [digest for digest in texts if digest not in found]:
@@ -125,7 +132,8 @@ class Vectors:
             found |= zip(missing, made, strict=True)
         if unsaved := {digest: row for digest, row in found.items() if digest not in current}:
             writing: Any = self._redis.pipeline(transaction=True)
-            await writing.hset(this_week, mapping=unsaved).expire(this_week, 2 * WEEK).execute()
+            with suppress(RedisError):
+                await writing.hset(this_week, mapping=unsaved).expire(this_week, 2 * WEEK).execute()
         self._here |= found
         while len(self._here) > _KEPT_HERE:
             self._here.popitem(last=False)
@@ -137,10 +145,10 @@ class Vectors:
             embedded = await endpoint([_start_of(text) for text in texts])
             matrix = np.array(embedded.vectors, np.float32)
         else:
-            loop = asyncio.get_running_loop()
-            matrix = await loop.run_in_executor(
-                local_embedder.thread(), local_embedder.embed, texts
-            )
+            if self._made < _MANY <= self._made + len(texts):
+                log.warning("Embedding many memories on this machine. Each is embedded only once.")
+            self._made += len(texts)
+            matrix = await local_embedder.embed(texts)
         matrix *= 127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-20)
         return [row.tobytes() for row in matrix.round().astype(np.int8)]
 

@@ -115,12 +115,12 @@ def _show(found: "Recalled", as_json: bool, *, heading: bool) -> None:
     from folkmoot_services.cli.terminal import note, out, print_json, safe, table
 
     if as_json:
-        print_json(found.model_dump())
+        print_json(found.model_dump(exclude_defaults=True))
         return
     if heading:
         out.print(safe(found.query, "bold cyan"))
-    if found.memories:
-        out.print(table(("score", "memory"), ((f"{m.score:5.2f}", m.text) for m in found.memories)))
+    if matches := found.memories + found.background:
+        out.print(table(("score", "memory"), ((f"{m.score:5.2f}", m.text) for m in matches)))
     else:
         note("This agent has no memories.")
 
