@@ -18,8 +18,8 @@ from folkmoot.errors import InputError
 from folkmoot.loading import load_text
 from folkmoot.memory.copying import copy_memories
 from folkmoot.plugins import check_plugins
+from folkmoot.screen import Screen
 from folkmoot.version import VERSION
-from folkmoot_services.dialogue.screen import Screen
 
 _CACHED_BYTES = 100_000
 

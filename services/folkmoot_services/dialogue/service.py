@@ -2,9 +2,9 @@
 
 from folkmoot.bus.node import Node
 from folkmoot.bus.owner import Owner
+from folkmoot.screen import Screen
 from folkmoot_services.dialogue.intake import Intake
 from folkmoot_services.dialogue.machine import Dialogue
-from folkmoot_services.dialogue.screen import Screen
 
 
 def mount(node: Node) -> None:
