@@ -21,6 +21,7 @@ from folkmoot.domain.scenario import Budget
 from folkmoot.domain.seeds import MAX_SEED
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.local.redis import PrivateRedis
+from folkmoot.memory.copying import copy_memories
 from folkmoot.settings import Settings
 
 if TYPE_CHECKING:
@@ -156,6 +157,7 @@ class System:
                 )
             if seed is not None and not 0 <= seed <= MAX_SEED:
                 raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
+        document = await copy_memories(self.runs, document)
         await self.ensure_served()
         text = json.dumps(document, ensure_ascii=False)
         entries = [

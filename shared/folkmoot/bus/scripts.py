@@ -102,7 +102,7 @@ class Scripts:
         self.last_outage = -1e9
         """When Redis last failed or may have restarted, on the monotonic clock."""
         self._reported = -1e9
-        self._names = to_json({"external": keys.external("")} | keys.for_lua())
+        self._names = to_json(keys.for_lua())
         # Its first line makes a full Redis refuse the whole script, rather than fail in the middle.
         self._strict = self._lane("#!lua")
         self._lenient = self._lane("#!lua flags=allow-oom")

@@ -1,0 +1,181 @@
+"""Judges stored runs by rules written out here. It shares no code with Folkmoot."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+ARRIVAL_ORDER = ("answer.given", "answer.missed", "talk.ended", "opinion.formed", "poll.answered")
+
+
+@dataclass
+class Run:
+    ids: list[str]
+    events: list[dict]
+    paid: int
+    children: dict[str, "Run"] = field(default_factory=dict)
+
+    def all(self, *types):
+        return [event for event in self.events if event["type"] in types]
+
+
+def read(redis, prefix, name):
+    rows = redis.xrange(f"{prefix}run:{name}")
+    journal = map(json.loads, redis.hvals(f"{prefix}journal:{name}"))
+    children = redis.smembers(f"{prefix}children:{name}")
+    return Run(
+        [entry for entry, _ in rows],
+        [json.loads(fields["event"]) for _, fields in rows],
+        sum("text" in entry for entry in journal),
+        {child: read(redis, prefix, child) for child in children},
+    )
+
+
+def faults(name, run):
+    """Yield what is wrong with a run or any of its children."""
+    if not run.events:
+        yield f"{name}: lost"
+        return
+    found = list(_log(name, run))
+    if not found:
+        scenario = run.events[0]["scenario"]
+        kinds = {"conversation": _talk, "panel": _panel, "society": _society}
+        found += kinds[scenario["kind"]](run)
+        found += _haggle(run) if scenario["name"] == "haggle" else ()
+    yield from (f"{name}: {fault}" for fault in found)
+    for child, its_run in run.children.items():
+        yield from faults(child, its_run)
+
+
+def _log(name, run):
+    events, numbers = run.events, range(1, len(run.events) + 1)
+    if [e["seq"] for e in events] != list(numbers) or run.ids != [f"{n}-0" for n in numbers]:
+        yield "lost or doubled: the events are not numbered 1, 2, 3"
+    if {event["run"] for event in events} != {name}:
+        yield "illegal: another run's event"
+    if not run.all("run.ended"):
+        yield "stuck: it never ended"
+        return
+    if run.all("run.started", "run.ended") != [events[0], events[-1]]:
+        yield "doubled: a start or an end out of place"
+        return
+    if events[-1]["reason"] in ("failed", "cancelled"):
+        yield f"lost: it ended as {events[-1]['reason']}. {events[-1].get('detail', '')}"
+    for before, after in pairwise(event["type"] for event in events):
+        if (before == "run.paused") != (after == "run.resumed"):
+            yield f"illegal: {after} follows {before}"
+    paid = run.paid + sum(child.paid for child in run.children.values())
+    if events[-1]["usage"]["calls"] != paid:
+        yield f"lost or doubled: {events[-1]['usage']['calls']} calls counted, {paid} journalled"
+
+
+def _talk(run):
+    turns, last = run.all("turn.spoken"), run.events[-1]
+    limit = run.events[0]["scenario"].get("limits", {}).get("turns")
+    if limit and (len(turns) > limit or (last["reason"] == "turn_limit" and len(turns) < limit)):
+        yield f"lost or doubled: {len(turns)} turns of {limit}"
+    if any(before["agent"] == after["agent"] for before, after in pairwise(turns)):
+        yield "doubled: someone spoke twice in a row"
+    if any("BROKEN" in turn["text"] or not turn["text"].strip() for turn in turns):
+        yield "illegal: a failure became speech"
+    for before, after in pairwise(run.all("speaker.chosen", "turn.spoken")):
+        had_floor = before["type"] == "speaker.chosen" and before["agent"] == after["agent"]
+        if after["type"] == "turn.spoken" and not had_floor:
+            yield f"illegal: {after['agent']} spoke without the floor"
+
+
+def _haggle(run):
+    state, offers = "opening", []
+    for turn in run.all("turn.spoken"):
+        price = turn["fields"].get("price")
+        match state, turn["agent"], turn["move"]:
+            case "opening", "buyer", "inquire":
+                state = "asked"
+            case "asked", "seller", "offer" if type(price) is int and 300 <= price <= 500:
+                state, offers = "offered", [*offers, price]
+            case "offered", "buyer", "decline" if len(offers) <= 3:
+                state = "asked"
+            case "offered", "buyer", "accept" if offers[-1] <= 380:
+                state = "agreed"
+            case "offered", "buyer", "leave" if len(offers) >= 3:
+                state = "no_deal"
+            case _:
+                yield f"illegal: {turn['move']} {turn['fields']} in the state {state}"
+                return
+    last, price = run.events[-1], offers[-1] if state == "agreed" else None
+    if state not in ("agreed", "no_deal") or (last["state"], last["outcome"]["price"]) != (
+        state,
+        price,
+    ):
+        yield f"illegal: the outcome does not follow from the moves, which lead to {state}"
+
+
+def _panel(run):
+    agents = run.events[0]["scenario"]["agents"]
+    size = agents["generate"]["count"] if isinstance(agents, dict) else len(agents)
+    heard = Counter(event["agent"] for event in run.all("answer.given", "answer.missed"))
+    if list(heard.values()) != [1] * size:
+        yield f"lost or doubled: {heard.total()} replies from {len(heard)} of {size} members"
+    answers = {event["agent"]: event["answer"] for event in run.all("answer.given")}
+    if set(answers.values()) - {"yes", "no"}:
+        yield "illegal: an answer that is no option"
+    tallies = [+Counter(event["tally"]) for event in run.all("poll.closed")]
+    if tallies != [Counter(answers.values())] or run.events[-1]["outcome"]["answers"] != answers:
+        yield "lost or doubled: the result does not count the answers"
+
+
+def _society(run):
+    schedule = [(1, "broadcast"), (1, "talk"), (1, "poll")]
+    schedule += [(2, "broadcast"), (2, "talk"), (2, "reflect"), (2, "poll")]
+    steps = [(e["type"], e["round"], e["kind"]) for e in run.all("phase.started", "phase.closed")]
+    if steps != [(f"phase.{edge}", *step) for step in schedule for edge in ("started", "closed")]:
+        yield "lost or doubled: the phases are not those of the schedule"
+    reports = run.all("talk.ended", "poll.answered")
+    if sorted(event["child"] for event in reports) != sorted(run.children):
+        yield "lost or doubled: the children do not each report once"
+        return
+    paired = sorted(
+        (e["round"], pair) for e in run.all("phase.started") for pair in e.get("pairs", ())
+    )
+    if paired != sorted((event["round"], event["agents"]) for event in run.all("talk.ended")):
+        yield "lost or doubled: the talks are not those of the pairs"
+    for report in run.all("talk.ended"):
+        spoken = [turn["text"] for turn in run.children[report["child"]].all("turn.spoken")]
+        if [remark["text"] for remark in report.get("remarks", ())] != spoken:
+            yield "illegal: a talk is reported otherwise than it went"
+    polls = run.all("poll.closed")
+    if [sum(poll["tally"].values()) + len(poll["missing"]) for poll in polls] != [4, 4]:
+        yield "lost or doubled: a poll does not account for everyone"
+
+
+def story(run):
+    """Return what a seed decides: all but names of runs, times, pauses and order of arrival."""
+    chance = ("run", "seq", "at", "trace_id", "child", "within", "usage")
+    ordered, unordered = [], []
+    for event in run.events:
+        if event["type"] not in ("run.paused", "run.resumed"):
+            text = json.dumps({k: v for k, v in event.items() if k not in chance}, sort_keys=True)
+            (unordered if event["type"] in ARRIVAL_ORDER else ordered).append(text)
+    return ordered, sorted(unordered), sorted(map(story, run.children.values()))
+
+
+def unfinished_work(redis, prefix):
+    """Return the keys that should be empty once every run has ended."""
+    streams = [*redis.scan_iter(f"{prefix}queue:*", 10_000), f"{prefix}scenarios", f"{prefix}dead"]
+    left = [stream for stream in streams if redis.xlen(stream)]
+    for pattern in ("held:*", "flights:*", "timers", "running"):
+        left += redis.scan_iter(prefix + pattern, 10_000)
+    return left
+
+
+def leaked_keys(redis, prefix):
+    """Return the keys that should be gone once every run is removed."""
+    lasting = ("queue:", "scenarios", "nodes", "vectors:")
+    keys = redis.scan_iter("*", 10_000)
+    return [key for key in keys if not key.startswith(tuple(prefix + name for name in lasting))]
+
+
+def files_with(secret, folder):
+    """The append-only file has all that was ever written to Redis, even if deleted since."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return [path.name for path in files if secret.encode() in path.read_bytes()]
