@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Outside, Reply, Request
 from folkmoot.domain.seeds import stream
@@ -45,8 +46,9 @@ class Plugged(Underway[Custom]):
     def context(self) -> PhaseContext:
         world, opinions = self.world, self.world.minds.opinions
         agents = {a: {"opinion": opinions.get(a, "")} | world.me(a) for a in self.members}
+        copied: Json = deepcopy(self.public | {"agents": agents})
         return PhaseContext(
-            **deepcopy(self.public | {"agents": agents}),
+            **copied,
             neighbours=lambda agent: world.ties.neighbours(agent, world.agents),
             random=stream(world.seed, "plugin", self.started.round, self.spec.key),
         )

@@ -10,12 +10,13 @@ from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Answered, Ask, Line, Reply, Request
 from folkmoot.domain.society_phases import Broadcast
 from folkmoot.domain.words import shorten
-from folkmoot_services.society.passages import MEMORY_TOKENS, passages
+from folkmoot.memory.chunks import chunks
 from folkmoot_services.society.underway import P, Underway
 from folkmoot_services.society.world import World
 
 _HEARD_SHARE = 0.4
 """Of a prompt. The rest is for the persona, the opinion, the memories and the question."""
+_MEMORY_TOKENS = 120
 _QUERY_TOKENS = 200
 _THOUGHT = 0.7
 
@@ -39,7 +40,7 @@ class Listening(Underway[P]):
         raise NotImplementedError
 
     def in_parts(self, text: str) -> list[str]:
-        return passages(text, int(self.run.scenario.limits.prompt_tokens * _HEARD_SHARE))
+        return chunks(text, int(self.run.scenario.limits.prompt_tokens * _HEARD_SHARE))
 
     def listeners_keys(self, agents: Iterable[str]) -> list[str]:
         thinkers = [a for a in agents if self.chain and self.world.agents[a].driver == "model"]
@@ -86,7 +87,7 @@ def overheard(
     """Return the memories of a text, each short enough to be retrieved and shown whole."""
     return [
         Experience(agents=agents, source=source, action="heard", content=c, importance=importance)
-        for c in passages(text, MEMORY_TOKENS)
+        for c in chunks(text, _MEMORY_TOKENS)
     ]
 
 

@@ -91,9 +91,8 @@ class Polling(Underway[Poll]):
         )
 
     def _let(self, voter: str, answer: object, tally: dict[str, int]) -> Json:
-        scope = self.scope(voter) | {"tally": tally}
-        scope["me"][self.spec.key] = answer
-        return compute_let(self.spec.let, scope)
+        me = self.world.me(voter) | {self.spec.key: answer}
+        return compute_let(self.spec.let, self.public | {"me": me, "tally": tally})
 
     def _results(self, poll: ev.PollClosed) -> dict[str, float]:
         results: dict[str, float] = dict(poll.tally)

@@ -2,9 +2,16 @@
 
 from folkmoot.bus.node import Node
 from folkmoot.bus.owner import Owner
+from folkmoot.domain.messages import Message
+from folkmoot.screen import Screen
 from folkmoot_services.society.machine import Rounds
 from folkmoot_services.society.plugins import PhaseRunner
 
 
 def mount(node: Node) -> None:
-    Owner(node, Rounds, PhaseRunner(node.runs).answer).mount()
+    screen, plugins = Screen(node), PhaseRunner(node.runs)
+
+    async def prepare(message: Message) -> Message:
+        return await plugins.answer(await screen.news(message))
+
+    Owner(node, Rounds, prepare).mount()

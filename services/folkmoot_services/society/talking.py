@@ -1,5 +1,6 @@
 """The talk phase: a child conversation for each pair, and what the two take from it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import ChildEnded, Reply, Request
 from folkmoot.domain.society_phases import Talk
 from folkmoot_services.society.listening import Listening
-from folkmoot_services.society.pairing import pair_off, roles_open_to
+from folkmoot_services.society.pairing import Pairing
 from folkmoot_services.society.underway import averages
 from folkmoot_services.society.world import World
 
@@ -20,8 +21,12 @@ _BROKEN_OFF = ("failed", "cancelled")
 class Talking(Listening[Talk]):
     @classmethod
     def start(cls, world: World, spec: Talk, round_: int) -> ev.PhaseStarted:
-        pairs = pair_off(world, spec, round_)
-        return ev.PhaseStarted(round=round_, phase=spec.key, kind=spec.kind, pairs=pairs)
+        matched, needed = Pairing(world, spec, round_).pairs(), _polls_read(world, spec)
+        pairs = tuple(p for p in matched if not any(world.missed(agent, needed) for agent in p))
+        skipped = len(matched) - len(pairs)
+        return ev.PhaseStarted(
+            round=round_, phase=spec.key, kind=spec.kind, pairs=pairs, skipped=skipped
+        )
 
     def prepare(self) -> int:
         spec, scenario = self.spec, self.run.scenario
@@ -61,7 +66,8 @@ class Talking(Listening[Talk]):
             return super().request(key)
         pair, document = self._pairs[self.open[key]], self._document
         if self.spec.cast:
-            either = all(all(roles_open_to(self.world, self.spec, agent)) for agent in pair)
+            pairing = Pairing(self.world, self.spec, self.started.round)
+            either = all(all(pairing.roles_open_to(agent)) for agent in pair)
             cast = {
                 role: casting | {"from": list(pair) if either else [agent]}
                 for (role, casting), agent in zip(document["cast"].items(), pair, strict=True)
@@ -89,6 +95,9 @@ class Talking(Listening[Talk]):
         skipped = any(move.get("missing") for move in moves)
         before = {agent: self.world.kept(agent).items() for agent in pair}
         changed = {a: dict(i for i in kept.get(a, {}).items() if i not in before[a]) for a in pair}
+        for move in moves:
+            for agent in move.get("missing", ()):
+                changed[agent].setdefault(move["poll"], kept[agent][move["poll"]])
         taken: Json = {
             "outcome": reply.outcome,
             "skipped": skipped,
@@ -103,7 +112,8 @@ class Talking(Listening[Talk]):
     def _note(self, agent: str, reply: ChildEnded, changed: dict[str, Json]) -> str:
         assert self.spec.remember is not None
         moves, protocol = reply.report.get("moves", ()), self.spec.protocol
-        scope = self.scope(agent) | {
+        scope = self.scope(agent)
+        scope |= {
             "outcome": reply.outcome,
             "last": dict(map(_as_last, moves)),
             "state": moves[-1]["state"] if moves else protocol and protocol.start,
@@ -137,7 +147,14 @@ class Talking(Listening[Talk]):
     def conclude(self) -> ev.Event:
         held = [talk for _, talk in sorted(self._talks.items()) if talk.reason not in _BROKEN_OFF]
         outcomes = [talk.outcome for talk in held if not talk.skipped]
-        return self.closed(len(outcomes), averages(outcomes), len(held) - len(outcomes))
+        skipped = self.started.skipped + len(held) - len(outcomes)
+        return self.closed(len(outcomes), averages(outcomes), skipped)
+
+
+def _polls_read(world: World, talk: Talk) -> list[str]:
+    """Return the polls whose answers any of the talk's expressions or templates reads."""
+    text = talk.model_dump_json(exclude={"data"}) + world.scenario.setting
+    return [p for p in world.polls if re.search(rf"(?:\bme|\bother|\])\.{p}\b", text)]
 
 
 def _remarks(move: Json) -> Iterator[ev.Remark]:

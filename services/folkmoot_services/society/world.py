@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from folkmoot.domain import events as ev
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
-from folkmoot.domain.conversation import is_among
 from folkmoot.domain.expressions import Program, expression
 from folkmoot.domain.society import Society
 from folkmoot.domain.society_minds import Minds
@@ -17,8 +16,6 @@ class World:
     def __init__(self) -> None:
         self.ties, self.minds = Ties(), Minds()
         self.tallies: dict[str, dict[str, int]] = {}
-        self.unanswered: dict[str, frozenset[str]] = {}
-        """Who gave no answer when each poll was last held."""
         self.reflected: dict[str, int] = {}
         """How long the log was when each agent's last reflection began."""
         self.remembered = False
@@ -28,19 +25,18 @@ class World:
         self.agents = {agent.id: agent for agent in people}
         self.seats = {agent: position for position, agent in enumerate(self.agents)}
         self.blank: Json = scenario.kept_names()
-        self._polls = [phase.key for phase in scenario.programme if isinstance(phase, Poll)]
+        self.polls = [phase.key for phase in scenario.programme if isinstance(phase, Poll)]
 
     def apply(self, event: ev.Event) -> None:
         self.ties.apply(event)
         self.minds.apply(event)
         if isinstance(event, ev.PollClosed):
             self.tallies[event.poll] = event.tally
-            self.unanswered[event.poll] = frozenset(event.missing)
         elif isinstance(event, ev.MemoriesFormed) and event.memories:
             self.remembered = True
 
     def outer(self, round_: int) -> Json:
-        return {"round": round_, "polls": {poll: self.tallies.get(poll) for poll in self._polls}}
+        return {"round": round_, "polls": {poll: self.tallies.get(poll) for poll in self.polls}}
 
     def public(self, round_: int) -> Json:
         return self.outer(round_) | {"data": self.scenario.data}
@@ -58,18 +54,23 @@ class World:
         """Return the kept values that `program` reads of `name`, which is `me` or `other`."""
         return {path[1] for path in program.paths if path[0] == name and path[1:]} & set(self.blank)
 
+    def missed(self, agent: str, names: Iterable[str]) -> bool:
+        """Whether `agent` was asked for one of `names`, and gave no answer."""
+        kept = self.minds.kept.get(agent, {})
+        return any(kept.get(name, "") is None for name in names)
+
+    def passes(self, test: Program, public: Json, me: str, other: str | None = None) -> bool:
+        """Evaluate a phase's `when`. A missing answer never passes."""
+        scope = public | {"me": self.me(me)} | ({"other": self.other(other)} if other else {})
+        sides = {"me": me, "other": other or me}.items()
+        unsure = any(self.missed(agent, self.kept_read(test, side)) for side, agent in sides)
+        return not unsure and bool(test.evaluate(scope, lenient=True))
+
     def members(self, phase: Phase, round_: int) -> list[str]:
-        """Return who takes part. A missing answer never lets an agent pass `when`."""
-        listed = tuple(phase.agents)
-        members = [agent.id for agent in self.agents.values() if is_among(agent, listed)]
-        if phase.when is None:
+        """Return who takes part. A `when` that reads `other` is left for the pairing."""
+        who = set(phase.agents)
+        members = [a.id for a in self.agents.values() if not who or a.id in who or a.role in who]
+        if phase.when is None or "other" in (test := expression(phase.when)).names:
             return members
-        test, public = expression(phase.when), self.public(round_)
-        unsure = frozenset().union(
-            *(self.unanswered.get(n, ()) for n in self.kept_read(test, "me"))
-        )
-        return [
-            agent
-            for agent in members
-            if agent not in unsure and test.evaluate(public | {"me": self.me(agent)}, lenient=True)
-        ]
+        public = self.public(round_)
+        return [agent for agent in members if self.passes(test, public, agent)]

@@ -261,6 +261,8 @@ class PhaseStarted(Event):
     agents: tuple[str, ...] | None = None
     """Who takes part, if not everyone. A talk has `pairs` instead."""
     pairs: tuple[Tie, ...] = ()
+    skipped: int = 0
+    """The pairs who do not talk, as the talk reads an answer that is missing."""
     text: str = ""
     """A broadcast, unless each agent hears its own."""
 

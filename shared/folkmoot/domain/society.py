@@ -9,8 +9,8 @@ from pydantic import Field
 from folkmoot.domain.base import Json
 from folkmoot.domain.population import Population
 from folkmoot.domain.scenario import Budget, Scenario
-from folkmoot.domain.society_network import Network
-from folkmoot.domain.society_phases import Custom, Entry, Phase, Poll, Talk
+from folkmoot.domain.society_network import Network, NetworkOrType
+from folkmoot.domain.society_phases import Custom, EntryOrKind, Phase, Poll, Talk
 
 MAX_ROUNDS = 10_000
 TALK_TURNS = 2
@@ -23,9 +23,9 @@ class Society(Scenario):
     service = "society"
 
     kind: Literal["society"] = "society"
-    network: Network = Network(type="complete")
+    network: NetworkOrType = Network(type="complete")
     rounds: int = Field(1, ge=1, le=MAX_ROUNDS)
-    phases: tuple[Entry, ...] = Field(min_length=1, max_length=50)
+    phases: tuple[EntryOrKind, ...] = Field(min_length=1, max_length=50)
 
     @cached_property
     def programme(self) -> tuple[Phase, ...]:

@@ -40,7 +40,8 @@ def check_society(society: Society) -> None:
             raise ScenarioError(problem, (*at["id"], "id"))
         seen.add(phase.key)
         names.check_who(phase.agents, (*at["agents"], "agents"))
-        check_expression(phase.when, names.alone, (*at["when"], "when"))
+        shape = names.paired if isinstance(phase, Talk) else names.alone
+        check_expression(phase.when, shape, (*at["when"], "when"))
         _check_phase(society, phase, names, place)
     if taken := names.kept.keys() & _OF_AN_AGENT:
         problem = f"Answers are kept on `me`, where {min(taken)!r} is taken. Choose another name."
@@ -70,8 +71,9 @@ class _Names:
         self.paired = self.alone | {"other": other}
 
     def check_who(self, who: tuple[str, ...], place: Place, roles: tuple[str, ...] = ()) -> None:
+        """With `roles`, those replace the agents' own."""
         if unknown := [name for name in who if name not in self.people and name not in roles]:
-            check_who(unknown, self.agents, place)
+            check_who(unknown, [Agent(id=r, name=r) for r in roles] or self.agents, place)
 
 
 def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) -> None:

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Frozen, Text
 from folkmoot.domain.events import Event, NetworkDrawn, Tie, TiesChanged
 from folkmoot.domain.seeds import stream
 from folkmoot.errors import ScenarioError, suggest
+
+Generator = Literal["complete", "ring", "small_world", "random", "scale_free"]
 
 MAX_TIES = 1_000_000
 _LISTED_AGENTS = 100
@@ -27,7 +29,7 @@ _SETTINGS = {
 class Network(Frozen):
     """A generator and its settings, or a list of ties."""
 
-    type: Literal["complete", "ring", "small_world", "random", "scale_free"] | None = None
+    type: Generator | None = None
     k: int | None = Field(None, ge=2)
     """Neighbours for each agent, on average: 2 in a ring and 4 elsewhere, unless set."""
     p: float | None = Field(None, ge=0, le=1)
@@ -36,11 +38,6 @@ class Network(Frozen):
     """The ties that each newcomer to a scale_free network makes: half of `k`."""
     nodes: tuple[Text, ...] = ()
     edges: tuple[tuple[Text, Text], ...] | None = Field(None, max_length=MAX_TIES)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spell_out(cls, network: Any) -> Any:
-        return {"type": network} if isinstance(network, str) else network
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -108,6 +105,15 @@ class Network(Frozen):
             moved = 0 if self.type == "ring" else 0.1 if self.p is None else self.p
             graph = nx.watts_strogatz_graph(size, int(degree), moved, rng)
         return list(graph.edges)
+
+
+def _spell_out(network: object) -> object:
+    return {"type": network} if isinstance(network, str) else network
+
+
+NetworkOrType = Annotated[
+    Network, BeforeValidator(_spell_out, json_schema_input_type=Network | Generator)
+]
 
 
 def tie(one: str, other: str) -> Tie:

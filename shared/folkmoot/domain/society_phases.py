@@ -1,6 +1,6 @@
 """The phases of a society's round, as a scenario writes them."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -42,7 +42,7 @@ class Limited(Frozen):
     agents: Texts = ()
     """The ids or roles that take part; everyone if left out."""
     when: Formula | None = None
-    """Only agents for whom this expression is true take part."""
+    """Only agents for whom this expression is true take part. In a talk, it can read `other`."""
 
 
 class Phase(Limited):
@@ -180,15 +180,6 @@ class Entry(Limited):
     rewire: Rewire | None = None
     custom: Custom | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _spell_out(cls, entry: Any) -> Any:
-        if isinstance(entry, str):
-            return {entry: {}}
-        if isinstance(entry, dict):
-            return {k: {} if k in KINDS and v is None else v for k, v in entry.items()}
-        return entry
-
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if len(kinds := self.model_fields_set.intersection(KINDS)) != 1:
@@ -201,3 +192,17 @@ class Entry(Limited):
         body: Phase = next(filter(None, (getattr(self, kind) for kind in KINDS)))
         beside = self.model_fields_set.difference(KINDS)
         return body.model_copy(update={key: getattr(self, key) for key in beside})
+
+
+def _spell_out(entry: object) -> object:
+    if isinstance(entry, dict):
+        return {key: {} if key in KINDS and body is None else body for key, body in entry.items()}
+    return {entry: {}} if isinstance(entry, str) else entry
+
+
+EntryOrKind = Annotated[
+    Entry,
+    BeforeValidator(
+        _spell_out, json_schema_input_type=Entry | Literal["talk", "reflect", "rewire"]
+    ),
+]
