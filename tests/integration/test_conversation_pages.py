@@ -11,6 +11,7 @@ from folkmoot.domain.expressions.filters import FILTERS, TESTS
 from folkmoot.files.document import parse_document
 from tests.support.stub_model import prompt_of
 from tests.support.system import eventually
+from tests.support.table import looping
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = "".join(
@@ -138,3 +139,27 @@ async def test_the_ferry_is_scored_by_private_points(pier, funding, polls, outco
     for prompt in map(prompt_of, stub.requests):
         assert prompt.count("north: ") == 1
         assert not re.search(r"(mayor|fisher|hotelier|commuter): (yes|no)\b", prompt)
+
+
+async def test_a_move_goes_chain_fields_let_words_and_its_chain_stays_private(client, stub):
+    pick = {
+        "by": "ann",
+        "max": 1,
+        "chain": "look_up",
+        "fields": {"place": {"options": "data.fees"}},
+        "let": {"yearly": "data.fees[place] * 12"},
+        "goal": "Suggest {{ place }} at {{ yearly }} a year, since {{ hunch }}",
+    }
+    scenario = looping(
+        {"pick": pick, "thank": {"by": "bob", "to": "done"}},
+        data={"fees": {"Choir": 3, "Repair Cafe": 5}},
+        chains={"look_up": [{"id": "hunch", "ask": "What does Bob need?"}]},
+    )
+    replies = iter(["he is lonely.", {"place": "repair cafe"}, "Try mending things.", "Thanks."])
+    stub.script = lambda body: next(replies)
+    result = await client.run(scenario)
+    *_, wording, thanking = map(prompt_of, stub.requests)
+    assert "Suggest Repair Cafe at 60 a year, since he is lonely." in wording
+    assert "Try mending things. [place: Repair Cafe]" in thanking
+    assert "lonely" not in thanking
+    assert (result.reason, result.turns[0].let) == ("completed", {"yearly": 60})

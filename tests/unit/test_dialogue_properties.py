@@ -27,7 +27,7 @@ GUARDS = {
 SHAPES = (
     {},
     {"text": "As written."},
-    {"fields": {"n": {"type": "integer", "min": "me.private.limit", "max": 7}}},
+    *[{"fields": {"n": {"type": "integer", "min": "me.private.limit", "max": 7}}}] * 2,
     {"fields": {"pick": {"options": ["red", "blue"]}}},
     {"poll": {"ask": "Well?", "options": ["red", "blue"]}},
 )
@@ -128,11 +128,21 @@ def noise(rng, table, sent):
     keys = [*waiting.keys] * 6 + [r.key for r in table.requests[-3:]] + ["", "speak:1:0:nobody"]
     at = {"run": RUN, "key": rng.choice(keys)}
     junk, anyone = rng.choice(JUNK), rng.choice([*IDS, "nobody"])
+    # Most turns are wrong in one way at most, or the first fault would hide the others.
+    here = list(table.machine.scenario.rules.states[table.machine.talk.state]) or ["go"]
     turn = {
-        "move": rng.choice([*NAMES, "go", "go", "**Go**", "fly", None]),
-        "fields": {"n": rng.choice(JUNK), "pick": rng.choice(JUNK), "extra": 1},
-        "text": rng.choice(["Fine.", "Bob, what now?", "  ", "\ud800", "word " * 90]),
+        "move": rng.choice(here),
+        "fields": {"n": rng.randint(0, 9), "pick": rng.choice(["red", "Blue.", "green"])},
+        "text": rng.choice(["Fine.", "Bob, what now?", "\ud800", "word " * 90]),
     }
+    turn |= rng.choice(
+        [
+            *[{}] * 4,
+            {"move": rng.choice([*NAMES, "**Go**", "fly", None])},
+            {"fields": {"n": junk, "pick": junk, "extra": 1}},
+            {"text": "  "},
+        ]
+    )
     return rng.choice(
         [
             *[msg.Proposal(**at, **turn), msg.ExternalReply(**at, value=turn)] * 3,

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -41,9 +41,13 @@ class Program:
     """Every chain of fixed lookups in it, such as `("last", "offer", "price")`."""
     names: frozenset[str]
     size: int = 1
+    fixed: str | None = None
+    """The text of a template that has nothing to fill in, as most goals and settings are."""
 
     def evaluate(self, scope: Mapping[str, Any], *, lenient: bool = False) -> Any:
         """Return the value, which for a template is its text. Inserted text is not rendered."""
+        if self.fixed is not None:
+            return self.fixed
         try:
             with one_meter() as meter:
                 meter.spend(self.size)
@@ -90,7 +94,8 @@ def expression(source: str) -> Program:
 
 @lru_cache(maxsize=1024)
 def template(source: str) -> Program:
-    return _parse(source, MAX_TEMPLATE, None)
+    program = _parse(source, MAX_TEMPLATE, None)
+    return program if "{" in source else replace(program, fixed=program.evaluate({}))
 
 
 def _parse(source: str, limit: int, state: str | None) -> Program:
