@@ -16,6 +16,9 @@ from folkmoot.memory import inspect
 from folkmoot.memory.inspect import Recalled, Remembered
 from folkmoot.outside import inject, say
 from folkmoot.plugins import check_plugins, load_plugins
+from folkmoot.records.fork import fork
+from folkmoot.records.tables import event_rows
+from folkmoot.records.usage import usage_rows
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import System
 
@@ -125,6 +128,25 @@ class AsyncClient:
         return Result(
             run, info.status, info.reason, info.detail, info.state, outcome, info.usage, events
         )
+
+    async def rows(self, run: str) -> list[Json]:
+        """Return a row for each turn and answer, ready for `pandas.DataFrame`."""
+        return event_rows((await self.result(run)).events)
+
+    async def usage(self, run: str) -> list[Json]:
+        """Return what was paid for, in a row for each agent, purpose and model."""
+        return await usage_rows((await self._system()).runs, run)
+
+    async def fork(
+        self,
+        run: str,
+        at: int | None = None,
+        *,
+        seed: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> str:
+        """Start a run that shares the first `at` events of another, and return its id."""
+        return await fork(await self._system(), run, at, overrides=overrides, seed=seed)
 
     async def info(self, run: str) -> RunInfo:
         return await (await self._system()).runs.info(run)

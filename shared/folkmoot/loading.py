@@ -52,21 +52,20 @@ def load_text(
                 f"There is no built-in scenario {name!r}. {suggest(name, known)} "
                 "To run a file, send its text."
             )
-        base = _load_file(known[name], (), None)
-        return _accept(_changed(base.document, assignments, overrides))
+        return change(_load_file(known[name], (), None).document, assignments, overrides)
     try:
-        document = _mapping(parse_document(text, "scenario"))
-        return _accept(_changed(document, assignments, overrides))
+        return change(_mapping(parse_document(text, "scenario")), assignments, overrides)
     except ScenarioError as error:
         raise _located(error, text, "scenario") from None
 
 
-def _changed(
+def change(
     document: Json, assignments: Sequence[str], overrides: Mapping[str, Any] | None
-) -> Json:
+) -> Loaded:
+    """Change a scenario that names no file, and check it again."""
     document = apply_overrides(apply_assignments(document, assignments), overrides or {})
     refuse_files(document)
-    return document
+    return _accept(document)
 
 
 def _find(source: str | os.PathLike[str]) -> Path:

@@ -96,6 +96,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8700, ge=0, le=65535)
     token: SecretStr | None = None
+    behind_loopback: bool = False
     health_port: int | None = Field(None, ge=0, le=65535)
     log_format: Literal["text", "json"] = "text"
     trace_url: str | None = None

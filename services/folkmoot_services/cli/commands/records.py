@@ -1,0 +1,96 @@
+"""`replay`, `fork` and `usage`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from folkmoot.errors import InputError
+from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.system import System
+
+ORDER = 52
+_LISTED = 20
+
+
+def register(app: typer.Typer) -> None:
+    for command in (usage, replay, fork):
+        app.command()(command)
+
+
+def replay(
+    run: opt.RunArgument,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail if a prompt differs from the one sent.")
+    ] = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Derive a run again from its recorded replies, with no call."""
+    from folkmoot_services.cli import replaying
+    from folkmoot_services.cli.session import with_system
+
+    raise typer.Exit(
+        with_system(lambda system: replaying.replay(system, run, as_json=as_json, strict=strict))
+    )
+
+
+def fork(
+    run: opt.RunArgument,
+    at: Annotated[
+        int | None, typer.Option(metavar="SEQ", help="Keep the events up to this one.")
+    ] = None,
+    turn: Annotated[int | None, typer.Option(metavar="N", help="Play anew from this turn.")] = None,
+    round_: Annotated[
+        int | None, typer.Option("--round", metavar="N", help="Play anew from this round.")
+    ] = None,
+    assignments: opt.SetOption = None,
+    seed: opt.SeedOption = None,
+    _plugins: opt.PluginOption = None,
+    as_json: opt.JsonOption = False,
+    verbose: opt.VerboseOption = False,
+) -> None:
+    """Branch a run from a point in it, under changed settings."""
+    from folkmoot.records import fork as forks
+    from folkmoot_services.cli.follow import follow
+    from folkmoot_services.cli.session import with_system
+
+    if sum(point is not None for point in (at, turn, round_)) > 1:
+        raise InputError("Give only one of --at, --turn and --round.")
+
+    async def work(system: "System") -> int:
+        await system.control.top_level(run)
+        point = at
+        for unit, number in (("turn", turn), ("round", round_)):
+            if number is not None:
+                point = forks.start_of(await system.runs.events(run), unit, number)
+        branch = await forks.fork(system, run, point, assignments or (), seed=seed)
+        return await follow(system, [branch], as_json=as_json, verbose=verbose, owned=True)
+
+    raise typer.Exit(with_system(work))
+
+
+def usage(run: opt.RunArgument, as_json: opt.JsonOption = False) -> None:
+    """Break down what a run paid for, by purpose and by agent."""
+    from folkmoot.records.usage import grouped, usage_rows
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import note, out, print_json, table
+
+    rows = with_system(lambda system: usage_rows(system.runs, run))
+    if as_json:
+        for row in rows:
+            print_json(row)
+        return
+    for key in ("purpose", "agent", "model"):
+        groups = grouped(rows, key)
+        cells = (
+            (
+                group[key] or "(none)",
+                *(f"{group[name]:,}" for name in ("calls", "input_tokens", "output_tokens")),
+                f"{group['cost']:.4f}",
+            )
+            for group in groups[:_LISTED]
+        )
+        out.print(table((key, "calls", "tokens in", "tokens out", "cost"), cells), "")
+        if len(groups) > _LISTED:
+            note(f"And {len(groups) - _LISTED:,} more; --json has them all.")

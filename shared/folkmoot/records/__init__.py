@@ -1,0 +1,1 @@
+"""Stored runs as data: copied, branched, replayed and turned into tables."""

@@ -1,0 +1,49 @@
+"""Writes a run in one of the export formats."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+
+from folkmoot.bus.runs import Runs
+from folkmoot.errors import InputError
+from folkmoot.records.archive import export_lines
+from folkmoot.records.markdown import markdown
+from folkmoot.records.tables import rows_csv
+from folkmoot.system import System
+
+
+async def export_text(runs: Runs, run: str, form: str) -> AsyncIterator[str]:
+    if form == "jsonl":
+        async for line in export_lines(runs, run):
+            yield line + "\n"
+        return
+    events = await runs.events(run)
+    if form == "graphml":
+        # networkx is slow to import, and only this format needs it.
+        from folkmoot.records.graphml import graphml
+
+        yield graphml(events)
+    else:
+        yield {"csv": rows_csv, "markdown": markdown}[form](events)
+
+
+async def export_to(system: System, run: str, form: str, path: Path | None) -> None:
+    """Write to standard output, or to a file that is replaced only once the export is whole."""
+    await (system.control.top_level if form == "jsonl" else system.runs.meta)(run)
+    if path is None:
+        async for text in export_text(system.runs, run, form):
+            sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+        return
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        with partial.open("wb") as file:
+            async for text in export_text(system.runs, run, form):
+                file.write(text.encode())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,161 @@
+"""Branches a run: its past is copied, not paid for again, and the copy goes on with changes."""
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from folkmoot.bus.runs import Entry
+from folkmoot.bus.scripts import timestamp
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.scenario import Budget, Scenario
+from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.errors import InputError
+from folkmoot.loading import change
+from folkmoot.memory.copying import copy_memories
+from folkmoot.plugins import check_plugins, load_plugins
+from folkmoot.records.stored import Standing, Stored, read_many, read_run, write_tree
+from folkmoot.system import System, new_run_id
+
+
+async def fork(
+    system: System,
+    run: str,
+    at: int | None = None,
+    assignments: Sequence[str] = (),
+    overrides: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> str:
+    """Start a run that shares the first `at` events; with None, as many as can be shared."""
+    await system.control.top_level(run)
+    source = await read_run(system.runs, run)
+    past = _shared_past([entry.event() for entry in source.entries], at)
+    setup = next(e for e in reversed(past) if isinstance(e, ev.RunStarted | ev.RunForked))
+    if not setup.scenario:
+        raise InputError(f"The scenario of {run} was refused, so there is nothing to fork.")
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
+    document, scenario = change(setup.scenario, assignments, overrides)
+    if seed is None:
+        unchanged = scenario.seed is None or scenario.seed == setup.scenario.get("seed")
+        seed = setup.seed if unchanged else scenario.seed or 0
+    _check_fit(parse_scenario(setup.scenario), scenario, past)
+    document = await copy_memories(system.runs, document)
+    if system.embedded:
+        load_plugins(system.settings.plugins)
+        check_plugins(scenario)
+    await system.ensure_served()
+
+    branch = _Branch(run, new_run_id())
+    root = branch.copy(source, len(past))
+    limits = scenario.limits.model_dump(include=set(Budget.model_fields))
+    root.standing = Standing(budget=Budget(**limits), state=_state(scenario, past) or "")
+    forked = ev.RunForked(source=run, scenario=document, seed=seed, trace_id=secrets.token_hex(16))
+    root.append(forked.to_dict() | {"at": timestamp()})
+    named = [e.child for e in past if isinstance(e, ev.TalkEnded | ev.PollAnswered)]
+    stored = {info.run for info in await system.runs.infos(named)}
+    children = read_many(system.runs, [child for child in named if child in stored])
+    await write_tree(system, root, [branch.copy(c, len(c.entries)) async for c in children])
+    return root.run
+
+
+def start_of(events: Sequence[ev.Event], unit: str, number: int) -> int:
+    """Return the `at` from which a `turn` or a `round` is played anew."""
+    starts = [1] if unit == "turn" else []
+    for event in events:
+        if unit == "turn" and isinstance(event, ev.TurnSpoken | ev.PollClosed):
+            starts.append(event.seq)
+        elif unit == "round" and isinstance(event, ev.PhaseStarted):
+            starts += [event.seq - 1] * (event.round - len(starts))
+    kind = "conversation" if unit == "turn" else "society"
+    if not isinstance(events[0], ev.RunStarted) or events[0].scenario.get("kind") != kind:
+        raise InputError(f"Only a {kind} is forked by {unit}. Use --at with an event's number.")
+    if not 1 <= number <= len(starts):
+        raise InputError(f"There is no {unit} {number} to fork from. Use 1 to {len(starts)}.")
+    return starts[number - 1]
+
+
+def _shared_past(events: list[ev.Event], at: int | None) -> list[ev.Event]:
+    if at is not None and not 1 <= at <= len(events):
+        raise InputError(f"There is no event {at}. This run has events 1 to {len(events)}.")
+    past = events[:at]
+    # An ending, and what a judge or a synthesis made of it, belong to the original alone.
+    for position, event in enumerate(past):
+        verdict = isinstance(event, ev.AnswerGiven | ev.AnswerMissed) and event.agent is None
+        if verdict or isinstance(event, ev.RunEnded):
+            past = past[:position]
+            break
+    marks = [e for e in past if isinstance(e, ev.PhaseStarted | ev.PhaseClosed)]
+    if not marks or isinstance(marks[-1], ev.PhaseClosed):
+        return past
+    before = marks[-1].seq - 1
+    if at is not None:
+        after = next((e.seq for e in events[at:] if isinstance(e, ev.PhaseClosed)), None)
+        raise InputError(
+            f"Event {at} is inside the phase {marks[-1].phase!r} of round {marks[-1].round}, and "
+            f"a society forks between phases. Use {before}" + (f" or {after}." if after else ".")
+        )
+    return past[:before]
+
+
+def _state(scenario: Scenario, past: list[ev.Event]) -> str | None:
+    if not isinstance(scenario, Conversation):
+        return None
+    moves = (e.state for e in reversed(past) if isinstance(e, ev.TurnSpoken | ev.PollClosed))
+    return next(moves, scenario.rules.start)
+
+
+def _check_fit(old: Scenario, new: Scenario, past: list[ev.Event]) -> None:
+    """Refuse changes under which the shared past would make no sense."""
+    if new.kind != old.kind:
+        raise InputError(f"A fork of a {old.kind} stays one. Start a new run instead.")
+    if _members(old) != _members(new):
+        raise InputError("A fork keeps its agents' ids and its cast. Start a new run instead.")
+    if not isinstance(new, Conversation):
+        return
+    states, state = new.rules.states, _state(old, past)
+    if state not in states:
+        raise InputError(f"At this point the talk is in state {state!r}, so the fork needs it.")
+    polls = [e for e in past if isinstance(e, ev.PollOpened | ev.PollClosed)]
+    if polls and isinstance(polls[-1], ev.PollOpened):
+        move = states[state].get(polls[-1].poll)
+        if move is None or move.poll is None:
+            raise InputError(f"At this point the poll {polls[-1].poll!r} is open, so keep it.")
+
+
+def _members(scenario: Scenario) -> set[str]:
+    people = scenario.people(0)
+    return {a.id for a in (scenario.seat(people) if isinstance(scenario, Conversation) else people)}
+
+
+class _Branch:
+    """Copies a run and its children under a new name."""
+
+    def __init__(self, source: str, run: str) -> None:
+        self._source, self._run = source, run
+
+    def _renamed(self, run: str) -> str:
+        return self._run + run.removeprefix(self._source)
+
+    def copy(self, stored: Stored, events: int) -> Stored:
+        standing = Standing(stage=stored.standing.stage, state=stored.standing.state)
+        copy = Stored(self._renamed(stored.run), standing)
+        for entry in stored.entries[:events]:
+            copy.append(self._event(entry), entry.cause)
+        # Replay needs the replies behind the copied events. They cost this run nothing.
+        keys = {entry.cause.decode() for entry in copy.entries}
+        for step, reply in stored.journal.items():
+            if any(step[:end] in keys for end, sign in enumerate(step) if sign == "/"):
+                copy.journal[step] = reply | {"inherited": True}
+        return copy
+
+    def _event(self, entry: Entry) -> Json:
+        event: Json = json.loads(entry.raw)
+        if "child" in event:
+            event["child"] = self._renamed(event["child"])
+        if "within" in event:
+            event["within"]["parent"] = self._run
+        return event

@@ -1,0 +1,61 @@
+"""A run as a document to read."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from folkmoot.domain import events as ev
+from folkmoot.domain.expressions import show
+from folkmoot.records.people import people_of
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$]|(?<=\w):(?=//)|^[-+=]|(?<=^\d)[.)]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(_CONTROL.sub(" ", show(value)).split()))
+
+
+def markdown(events: Sequence[ev.Event]) -> str:
+    names = {agent.id: _text(agent.name) for agent in people_of(events)}
+    return "\n\n".join(block for event in events for block in _blocks(event, names)) + "\n"
+
+
+def _blocks(event: ev.Event, names: dict[str, str]) -> Iterator[str]:
+    def by(agent: str | None) -> str:
+        return f"**{names.get(agent or '') or _text(agent) or 'Observer'}**"
+
+    match event:
+        case ev.RunStarted():
+            yield f"# {_text(event.scenario.get('name', 'Run'))}"
+            yield f"Run {_text(event.run)}, seed {event.seed}, Folkmoot {_text(event.version)}."
+        case ev.RunForked():
+            yield f"*Forked here from the run {_text(event.source)}.*"
+        case ev.NewsArrived():
+            yield f"**{_text(event.source) or 'News'}**: {_text(event.text)}"
+        case ev.TurnSpoken():
+            terms = f" *({_text(values)})*" if (values := event.fields | event.let) else ""
+            yield f"{by(event.agent)} ({_text(event.move)}): {_text(event.text)}{terms}"
+        case ev.AnswerGiven():
+            yield f"{by(event.agent)} on {_text(event.question)}: {_text(event.answer)}"
+        case ev.AnswerMissed():
+            yield f"{by(event.agent)} gave no answer to {_text(event.question)}."
+        case ev.PhaseStarted():
+            yield f"## Round {event.round}: {_text(event.phase)}"
+            yield from [_text(event.text)] * bool(event.text)
+        case ev.TalkEnded():
+            yield f"### {' and '.join(by(agent)[2:-2] for agent in event.agents)}"
+            yield from (f"{by(remark.agent)}: {_text(remark.text)}" for remark in event.remarks)
+        case ev.ChainAnswered():
+            yield f"{by(event.agent)}: {_text(event.answers)}"
+        case ev.OpinionFormed():
+            yield f"{by(event.agent)}: {_text(event.after)}"
+        case ev.PollAnswered():
+            yield "\n".join(f"- {by(who)}: {_text(said)}" for who, said in event.answers.items())
+        case ev.PollClosed() if event.tally:
+            yield f"Tally: {_text(event.tally)}. Missing: {len(event.missing)}."
+        case ev.RunEnded():
+            yield "## Outcome"
+            facts = {"reason": event.reason, "state": event.state, "detail": event.detail}
+            shown = {k: v for k, v in event.outcome.items() if k not in ("series", "answers")}
+            items = (*((k, v) for k, v in facts.items() if v), *shown.items())
+            yield "\n".join(f"- {_text(name)}: {_text(value) or 'none'}" for name, value in items)

@@ -1,0 +1,19 @@
+"""Who took part in a run."""
+
+from collections.abc import Sequence
+
+from folkmoot.domain.agents import Agent
+from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.events import Event, RunForked, RunStarted
+from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.society import Society
+
+
+def people_of(events: Sequence[Event]) -> list[Agent]:
+    """Return the agents as they were at the last of `events`."""
+    setups = [event for event in events if isinstance(event, RunStarted | RunForked)]
+    if not setups[-1].scenario:
+        return []
+    scenario = parse_scenario(setups[-1].scenario)
+    people = scenario.people(setups[0 if isinstance(scenario, Society) else -1].seed)
+    return scenario.seat(people) if isinstance(scenario, Conversation) else list(people)

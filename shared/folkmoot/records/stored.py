@@ -1,0 +1,155 @@
+"""A run's stored parts, read out of Redis and written back in one piece."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from folkmoot.bus.commit import birth_record, budget_fields
+from folkmoot.bus.runs import Entry, Runs, usage_in
+from folkmoot.bus.wire import to_service
+from folkmoot.domain.base import Frozen, Json
+from folkmoot.domain.events import RunEnded, RunForked, RunPaused, RunStarted
+from folkmoot.domain.kinds import KINDS
+from folkmoot.domain.messages import Proceed
+from folkmoot.domain.scenario import Budget
+from folkmoot.system import System
+
+NOBODY = "-"
+"""The scope of a run that no system has yet, so that whichever resumes it adopts it."""
+
+_AT_ONCE = 200
+_COMMANDS = 5000
+
+
+class Usage(Frozen):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    tokens: int = 0
+    cost: float = 0
+    models: tuple[str, ...] = ()
+
+
+class Standing(Frozen):
+    """The part of a run's status that its events do not give."""
+
+    usage: Usage = Usage()
+    budget: Budget = Budget()
+    stage: str = ""
+    state: str = ""
+    waiting_for: str = ""
+
+
+@dataclass(slots=True)
+class Stored:
+    run: str
+    standing: Standing
+    entries: list[Entry] = field(default_factory=list)
+    journal: dict[str, Json] = field(default_factory=dict)
+
+    def append(self, event: Json, cause: bytes = b"") -> None:
+        """Add an event as this run's next one."""
+        seq = len(self.entries) + 1
+        head = {"run": self.run, "seq": seq, "at": event["at"], "type": event["type"]}
+        raw = compact(head | {key: value for key, value in event.items() if key not in head})
+        self.entries.append(Entry(self.run, seq, raw.encode(), cause))
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+async def read_run(runs: Runs, run: str) -> Stored:
+    """A live run is read as it stood at one event. Its journal may be ahead, which is harmless."""
+    meta = await runs.meta(run)
+    standing = Standing(
+        usage=Usage(**usage_in(meta)),
+        budget=Budget.model_validate(
+            {name: meta.get(f"max_{name}") for name in Budget.model_fields}
+        ),
+        **{name: meta.get(name, "") for name in ("stage", "state", "waiting_for")},
+    )
+    entries = await runs.entries(run, upto=int(meta["seq"]))
+    return Stored(run, standing, entries, await runs.journal(run))
+
+
+async def read_many(runs: Runs, ids: Sequence[str]) -> AsyncIterator[Stored]:
+    for start in range(0, len(ids), _AT_ONCE):
+        batch = (read_run(runs, run) for run in ids[start : start + _AT_ONCE])
+        for stored in await asyncio.gather(*batch):
+            yield stored
+
+
+def _meta(stored: Stored, scope: str) -> dict[str, str]:
+    started, last = stored.entries[0].event(), stored.entries[-1].event()
+    assert isinstance(started, RunStarted)
+    setup = next((e.event() for e in reversed(stored.entries) if e.is_a("run.forked")), started)
+    assert isinstance(setup, RunStarted | RunForked)
+    standing = stored.standing
+    meta = birth_record(started, KINDS[started.scenario.get("kind", "conversation")].service)
+    meta |= {
+        "name": str(setup.scenario.get("name", "untitled")),
+        "seed": str(setup.seed),
+        "born": setup.trace_id,
+        "setup_seq": str(setup.seq),
+        "started_at": setup.at,
+        "seq": str(last.seq),
+        "scope": scope,
+        "status": "running",
+    }
+    meta |= standing.model_dump(include={"stage", "state", "waiting_for"})
+    meta |= {name: str(n) for name, n in standing.usage.model_dump(exclude={"models"}).items()}
+    meta |= {f"model:{name}": "" for name in standing.usage.models} | budget_fields(standing.budget)
+    if isinstance(last, RunEnded):
+        meta |= {"status": "ended", "ended_at": last.at, "waiting_for": ""}
+    if isinstance(last, RunPaused):
+        meta["status"] = "paused"
+    if isinstance(last, RunEnded | RunPaused):
+        meta |= {"reason": last.reason, "detail": last.detail}
+    return meta
+
+
+async def write_tree(system: System, root: Stored, children: Sequence[Stored]) -> None:
+    """Store a run that does not exist yet. Unless it is paused or over, this system goes on with it.
+
+    The root's status comes last, so that nobody ever sees a part of the run.
+    """
+    await system.scripts.call("has_room")
+    keys = system.keys
+    try:
+        await _write_parts(system, root, children)
+        meta: Any = _meta(root, keys.scope)
+        async with system.redis.pipeline() as last:
+            last.zadd(keys.runs, {root.run: time.time_ns() // 1000})
+            if meta["status"] == "running":
+                stream, *fields = to_service(keys, meta["service"], Proceed(run=root.run))
+                last.sadd(keys.running, root.run).execute_command("XADD", stream, "*", *fields)
+            else:
+                meta["scope"] = NOBODY
+            if meta["status"] == "ended":
+                last.zadd(keys.ended, {root.run: time.time_ns() // 10**6})
+            await last.hset(keys.meta(root.run), mapping=meta).execute()
+    except BaseException:
+        await system.scripts.call("remove", run=root.run, of_run=keys.of_run(""))
+        raise
+
+
+async def _write_parts(system: System, root: Stored, children: Sequence[Stored]) -> None:
+    keys, pipeline = system.keys, system.redis.pipeline(transaction=False)
+    for stored in (root, *children):
+        pipeline.unlink(*keys.of_run(stored.run))
+        if stored is not root:
+            meta: Any = _meta(stored, NOBODY)
+            pipeline.sadd(keys.children(root.run), stored.run)
+            pipeline.hset(keys.meta(stored.run), mapping=meta)
+        for entry in stored.entries:
+            fields: Any = {"event": entry.raw, "cause": entry.cause}
+            pipeline.xadd(keys.log(stored.run), fields, id=f"{entry.seq}-0")
+        for step, reply in stored.journal.items():
+            pipeline.hset(keys.journal(stored.run), step, compact(reply))
+        if len(pipeline) >= _COMMANDS:
+            await pipeline.execute()
+    await pipeline.execute()

@@ -1,0 +1,37 @@
+"""What a run paid for, by agent and purpose."""
+
+from collections import defaultdict
+
+from folkmoot.bus.runs import Runs
+from folkmoot.domain.base import Json
+from folkmoot.records.stored import read_many
+
+_KEYS = ("agent", "purpose", "model")
+_SUMS = ("calls", "input_tokens", "output_tokens", "cost")
+
+
+async def usage_rows(runs: Runs, run: str) -> list[Json]:
+    """Return a row for each agent, purpose and model. The rows add up to the run's usage."""
+    total = (await runs.info(run)).usage
+    sums: defaultdict[tuple[str, ...], Json] = defaultdict(lambda: dict.fromkeys(_SUMS, 0))
+    async for stored in read_many(runs, [run, *await runs.children(run)]):
+        for reply in stored.journal.values():
+            if "input_tokens" in reply and not reply.get("inherited"):
+                row = sums[tuple(reply.get(key, "") for key in _KEYS)]
+                for name in _SUMS:
+                    row[name] += reply.get(name, name == "calls")
+    # Embeddings are charged to the run but not journalled, as they are cached by themselves.
+    rest = {name: total[name] - sum(row[name] for row in sums.values()) for name in _SUMS}
+    if rest["input_tokens"] > 0:
+        sums["", "embedding", ""] = {name: max(amount, 0) for name, amount in rest.items()}
+    return [dict(zip(_KEYS, key, strict=True)) | row for key, row in sorted(sums.items())]
+
+
+def grouped(rows: list[Json], key: str) -> list[Json]:
+    """Add rows up by `agent`, `purpose` or `model`, the heaviest first."""
+    groups: dict[str, Json] = {}
+    for row in rows:
+        group = groups.setdefault(row[key], {key: row[key], **dict.fromkeys(_SUMS, 0)})
+        for name in _SUMS:
+            group[name] += row[name]
+    return sorted(groups.values(), key=lambda row: -row["input_tokens"] - row["output_tokens"])
