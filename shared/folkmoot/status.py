@@ -60,7 +60,8 @@ async def backlog(redis: Redis, scopes: Sequence[Keys]) -> list[Json]:
     streams = [(keys, stream) for keys in scopes for stream in keys.queues]
     pipeline = redis.pipeline(transaction=False)
     for _, stream in streams:
-        pipeline.xlen(stream).xinfo_groups(stream)
+        pipeline.xlen(stream)
+        pipeline.xinfo_groups(stream)
     replies = await pipeline.execute(raise_on_error=False)
     queues: dict[str, Json] = {}
     for (keys, stream), length, groups in zip(streams, replies[::2], replies[1::2], strict=True):

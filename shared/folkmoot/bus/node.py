@@ -44,10 +44,12 @@ class Node:
         self.tracer = Tracer(with_text=settings.trace_prompts)
         self.services: list[str] = []
         self.consumers: list[Consumer] = []
+        self._reached = False
         self._chores: list[asyncio.Task[None]] = []
         # FastStream sleeps for 5 s after a failed read, so the client retries before it can fail.
         retry = Retry(ConstantBackoff(0.2), -1)
-        self._broker = RedisBroker(url, logger=None, apply_types=False, retry=retry, **OPTIONS)
+        options = OPTIONS | {"logger": None, "retry": retry}
+        self._broker = RedisBroker(url, apply_types=False, **options)
 
     @cached_property
     def models(self) -> MeteredModels:
@@ -89,6 +91,7 @@ class Node:
 
     async def start(self) -> None:
         await self.scripts.check()
+        self._reached = True
         await self._broker.connect()
         await self._tend()
         self._every(min(self.settings.lease_seconds / 4, 1), self._tend)
@@ -142,6 +145,8 @@ class Node:
             await self.tracer.aclose()
 
     async def _sign_off(self) -> None:
+        if not self._reached:
+            return
         await asyncio.gather(*(consumer.hand_back() for consumer in self.consumers))
         await self.scripts.redis.zrem(self.keys.nodes, self._card)
         await close_stopped(self.tracer, self.runs, every=True)

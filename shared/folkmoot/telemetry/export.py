@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
@@ -105,7 +106,7 @@ class Exporter:
     def _samples(self, trace_id: str) -> bool:
         """The standard samplers go by the trace id alone, so that every process agrees."""
         verdict = self._provider.sampler.should_sample(None, int(trace_id, 16), "")
-        return bool(verdict.decision.is_sampled())
+        return verdict.decision is Decision.RECORD_AND_SAMPLE
 
     def _describe(self, service: str) -> Resource:
         defaults = Resource({"service.namespace": "folkmoot", "service.version": VERSION})
