@@ -57,17 +57,10 @@ class Screen:
 
     async def scenario(self, document: Json) -> None:
         """Raise InputError if the scenario is blocked."""
-        if not self._active:
-            return
-        try:
-            await self._check_scenario(document)
-        except ModelUnavailableError as error:
-            # A conversation is screened again before its first step, and can pause there.
-            if document.get("kind", "conversation") != "conversation":
-                raise InputError(
-                    f"The scenario could not be screened, so nothing was run. {error} "
-                    "Then submit it again."
-                ) from None
+        # If moderation is down, the run is screened again before its first step, and pauses there.
+        if self._active:
+            with suppress(ModelUnavailableError):
+                await self._check_scenario(document)
 
     async def message(self, message: msg.Message) -> msg.Message:
         """Return the message, or one that stands in for it and holds none of its words."""

@@ -13,7 +13,8 @@ import pytest
 
 from tests.support.commands import FOLKMOOT, json_lines
 
-PAGE = (Path(__file__).parents[2] / "docs" / "people.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "people.md").read_text("utf-8")
 PIPE, SAY = re.findall(r"```sh\n(.*?)\n```", PAGE, re.S)
 
 # A tiny shell: it owns the terminal, starts a background job, and on Enter brings it forward.
@@ -124,3 +125,11 @@ def test_a_background_job_keeps_running_and_a_terminal_asks_piece_by_piece(cli):
         os.close(slave)
         shell.kill()
         shell.wait()
+
+
+def test_the_council_runs_from_its_page_with_no_input(cli):
+    page = (DOCS / "council.md").read_text("utf-8")
+    events = cli.json(*shlex.split(re.search(r"```sh\n(.*?)\n```", page, re.S)[1])[1:])
+    first = next(event for event in events if event["type"] == "turn.spoken")
+    assert first["text"] == "Is it wrong to lie to a friend?"
+    assert events[-1]["reason"] == "completed"

@@ -128,3 +128,23 @@ async def test_a_programs_blocked_turn_is_a_refused_move(client, node, stub, opt
         await asyncio.gather(serving, return_exceptions=True)
     assert (result.turns[0].text, len(of_type(result, "move.refused"))) == ("Beep.", 1)
     await assert_no_trace(node, stub, result.run)
+
+
+@moderated
+@pytest.mark.parametrize(
+    "rest",
+    [
+        {"kind": "panel", "question": {"ask": "Why?"}, "combine": "collect"},
+        {"kind": "society", "rounds": 1, "phases": [{"poll": {"id": "why", "ask": "Why?"}}]},
+    ],
+)
+async def test_other_kinds_wait_for_the_screen_too(client, node, stub, rest):
+    stub.moderation_script = lambda body: DOWN
+    paused = await client.run({"agents": [{"name": "Al"}, {"name": "Bo"}], **rest})
+    assert (paused.reason, stub.requests) == ("model_error", [])
+    if rest["kind"] == "society":
+        await client.inject(paused.run, f"{BAD} is here.")
+    stub.moderation_script = None
+    await client.resume(paused.run)
+    assert (await client.wait(paused.run)).reason == "completed"
+    await assert_no_trace(node, stub, paused.run)
