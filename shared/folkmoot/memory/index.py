@@ -72,7 +72,7 @@ class Index:
             # Not `@`, whose threads spin on a busy machine and whose rounding varies with them.
             scores += _standard(np.einsum("ij,j->i", self._vectors[:size], vector))
         scores = _standard(_with_neighbours(scores))
-        scores += _SPEAKER * self._by_speaker(size, query)
+        scores += self._by_speaker(size, query)
         scores += weights.recency * np.linspace(0, 1, size, dtype=np.float32)
         scores += weights.importance * np.array(self._importance[:size], np.float32)
         scores = scores.round(4)
@@ -96,8 +96,11 @@ class Index:
         for name in self._split(size, query)[0]:
             positions = np.array(self._speakers[name])
             named[positions[positions < size]] += 1
-        named /= max(named.max(), 1)
-        named -= named.mean()
+        if named.any():
+            # The fewer lines are theirs the more it tells, but it stays below a good match.
+            rarity = math.log2(size / np.count_nonzero(named))
+            named *= min(_SPEAKER * rarity, math.log(size) / 2) / named.max()
+            named -= named.mean()
         return named
 
     def bm25(self, size: int, query: str) -> Floats:

@@ -10,11 +10,13 @@ from sys import intern
 from typing import NamedTuple
 
 from folkmoot.domain import events as ev
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.expressions import show
 from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.memory import Retrieval
+from folkmoot.domain.population import Population
 from folkmoot.memory.chunks import chunks
 
 MEMORABLE = ("memories.formed", "turn.spoken", "news.arrived", "answer.given")
@@ -52,14 +54,21 @@ class Origin:
     @classmethod
     def of(cls, document: Json, seed: int) -> "Origin":
         scenario = parse_scenario(document)
-        people = scenario.people(seed)
-        names = {agent.id: agent.name for agent in people}
-        seated = scenario.seat(people) if isinstance(scenario, Conversation) else people
+        absent: set[str] = set()
+        if isinstance(scenario.agents, Population) and not isinstance(scenario, Conversation):
+            # They start with no memories, so their traits need not be drawn.
+            people: Sequence[Agent] = ()
+            names = {str(n): f"Agent {n}" for n in range(scenario.agents.generate.count)}
+        else:
+            people = scenario.people(seed)
+            names = {agent.id: agent.name for agent in people}
+        if isinstance(scenario, Conversation):
+            absent = names.keys() - {agent.id for agent in scenario.seat(people)}
         return cls(
             scenario.kind,
             names,
             {a.id: a.memories for a in people if a.memories and isinstance(a.memories, tuple)},
-            frozenset(names.keys() - {agent.id for agent in seated}),
+            frozenset(absent),
             tuple((text.name, text.text) for text in scenario.background),
             scenario.memory,
             str(document.get("question", {}).get("ask", "")),

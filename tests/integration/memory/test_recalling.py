@@ -217,6 +217,15 @@ async def test_reflection_sees_only_what_is_new_and_the_old_opinion(client, stub
     ]
 
 
+async def test_generated_agents_remember_each_other_by_name(client, stub):
+    stub.script = lambda body: "Hello."
+    run = (await client.run(society("talk", agents={"generate": {"count": 2}}))).run
+    found = await client.recall(run, "Agent 1", "hello")
+    assert {m.text for m in found.memories} == {"Agent 0: Hello.", "Agent 1: Hello."}
+    assert await client.ask(run, "0", "Well?") == "Hello."
+    assert prompt_of(stub.requests[-1]).startswith("You are Agent 0")
+
+
 async def test_those_who_sit_out_hear_nothing(client):
     agents = [{"name": name} for name in ("Ann", "Bob", "Cy")]
     cast = {"one": "ann", "two": "bob"}
