@@ -5,6 +5,7 @@ import os
 import queue
 import signal
 import subprocess
+import tempfile
 import threading
 from collections import Counter
 from pathlib import Path
@@ -94,13 +95,20 @@ def test_up_serves_other_commands_restarts_what_dies_and_stops_cleanly(cli, stub
     assert {span.service for span in collector.whole(ended["trace_id"])} == {"dialogue", "agent"}
 
 
-def test_nothing_outlives_a_killed_supervisor(cli):
-    up, _, console = start_up(cli)
-    processes = family(up.pid)
-    assert len(processes) > 9
-    up.kill()
-    wait_until(lambda: not any(map(alive, processes)))
-    assert fetch(f"{console}/healthz")[0] == 0
+@pytest.mark.timeout(900)
+def test_workers_share_one_local_model_and_nothing_outlives_a_killed_supervisor(cli):
+    with tempfile.TemporaryDirectory() as scratch:
+        cli.env = {"FOLKMOOT_LOCAL_MODEL": "135m", "TMPDIR": scratch}
+        up, _, console = start_up(cli, "--workers", 2)
+        processes = family(up.pid)
+        with Client() as client:
+            result = client.run(TALK | {"limits": {"turns": 2}, "sampling": {"max_tokens": 24}})
+        assert result.usage["models"] == ["SmolLM2-135M-Instruct"]
+        assert family(up.pid) == processes, "a worker started a model of its own"
+        up.kill()
+        wait_until(lambda: not any(map(alive, processes)))
+        assert fetch(f"{console}/healthz")[0] == 0
+        assert list(Path(scratch).iterdir()) == []
 
 
 def test_up_gives_up_when_a_service_cannot_start(cli, stub):

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
+from multiprocessing.util import get_temp_dir
 
 from filelock import FileLock, Timeout
 
@@ -75,7 +76,7 @@ class Child:
         context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
         context.set_forkserver_preload(["folkmoot_services.cli.preload"])
         ours, theirs = context.Pipe()
-        arguments = self.service, self.name, self.settings, theirs
+        arguments = self.service, self.name, self.settings, theirs, get_temp_dir()
         process = context.Process(target=supervised.main, args=arguments)  # type: ignore[attr-defined]
         with ours:
             with theirs:

@@ -10,6 +10,7 @@ import pytest
 
 from folkmoot import AsyncClient
 from folkmoot.errors import InputError
+from folkmoot.records.fork import fork
 from folkmoot.settings import load_settings
 from folkmoot.system import SERVICES, System
 from folkmoot.telemetry.links import trace_link, trace_template
@@ -145,6 +146,20 @@ async def test_a_paused_run_has_a_whole_trace_which_a_resume_extends(collector, 
     *_, resumed = first = below(spans, root_of(spans))
     assert [s.name for s in first] == ["turn 1", "turn 2", "turn 3", "paused: budget", "resumed"]
     assert [span.name for span in below(spans, resumed)] == ["turn 3", "turn 4"]
+
+
+async def test_a_fork_has_a_whole_trace_of_its_own(collector, options):
+    source, settings = await traced(options, talk()), load_settings(**options)
+    second = source.turns[1].seq
+    async with serving(settings, SERVICES), System(settings) as system:
+        copy = await fork(system, source.run, second)
+        async for _ in system.follow({copy: 0}):
+            pass
+        trace_id = (await system.runs.info(copy)).trace_id
+    spans = collector.whole(trace_id)
+    assert [span.name for span in below(spans, root_of(spans))] == ["turn 3", "turn 4"]
+    first = trace_of(collector, source)
+    assert len(below(first, root_of(first))) == 4
 
 
 async def test_a_cancelled_run_has_a_whole_trace(collector, options):
