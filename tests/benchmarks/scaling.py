@@ -47,7 +47,7 @@ async def measure(folder, workers, runs, latency):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=80, help=f"conversations of {TURNS} turns")
-    parser.add_argument("--latency", type=float, default=1.0, help="seconds for each model call")
+    parser.add_argument("--latency", type=float, default=2.0, help="seconds for each model call")
     args = parser.parse_args()
     took = {}
     for workers in (1, 4):

@@ -27,7 +27,7 @@ def scenario(tmp_path):
 
 
 def embedded(stub):
-    return AsyncClient(base_url=stub.url, model="stub")
+    return AsyncClient(base_url=stub.url, model="stub", external={"bot": {}})
 
 
 @asynccontextmanager
@@ -129,9 +129,9 @@ async def test_what_a_person_says_to_an_orphan_arrives_after_the_adoption(stub):
 
 
 async def test_a_societys_children_and_their_deadlines_survive_an_adoption(stub):
-    person = {"id": "me", "driver": "human", "deadline": "3s"}
+    absent = {"id": "me", "driver": "external", "program": "bot", "deadline": "5s"}
     poll = {"id": "vote", "ask": "Well?", "options": ["yes", "no"]}
-    society = {"kind": "society", "agents": [person, *PEOPLE], "phases": [{"poll": poll}]}
+    society = {"kind": "society", "agents": [absent, *PEOPLE], "phases": [{"poll": poll}]}
     gate = Gate(stub)
     async with embedded(stub) as first:
         run = await first.submit(society)

@@ -16,10 +16,11 @@ from folkmoot.domain.events import Event, RunStarted
 from folkmoot.domain.machine import Machine
 from folkmoot.domain.messages import Message, ModelRequest, Outside, Proceed, Reply, Start
 from folkmoot.errors import UnknownRunError
+from folkmoot.models.types import ModelUnavailableError
 from folkmoot.telemetry.stages import Stages
 
 Screen = Callable[[Message], Awaitable[Message]]
-"""May replace a message before the machine sees it."""
+"""May replace a message before the machine sees it. ModelUnavailableError holds it back."""
 
 Inbox = list[tuple[Delivery, Message]]
 
@@ -61,20 +62,30 @@ class Owner:
         self._node.consume(self._node.keys.queue(self._kind.service), self._on, _SLOTS, by_run=True)
 
     async def _on(self, deliveries: list[Delivery]) -> None:
-        inbox, starts = [], []
-        for delivery in deliveries:
-            message = delivery.message()
-            if isinstance(message, Start):
-                starts.append((delivery, message))
-            else:
-                inbox.append((delivery, await self._screen(message) if self._screen else message))
-        if starts:
-            starting = (self._start_child(*start) for start in starts)
-            for failure in await asyncio.gather(*starting, return_exceptions=True):
+        messages = [(delivery, delivery.message()) for delivery in deliveries]
+        if starts := [self._start_child(d, m) for d, m in messages if isinstance(m, Start)]:
+            for failure in await asyncio.gather(*starts, return_exceptions=True):
                 if failure:
                     raise failure
-        if inbox:
-            await self._decide(inbox[0][1].run, inbox)
+        run = deliveries[0].run
+        inbox: Inbox = []
+        for delivery, message in messages:
+            if isinstance(message, Start):
+                continue
+            try:
+                inbox.append((delivery, await self._screen(message) if self._screen else message))
+            except ModelUnavailableError as error:
+                await self._decide(run, inbox)
+                await self._hold(delivery, str(error))
+                inbox = []
+        await self._decide(run, inbox)
+
+    async def _hold(self, delivery: Delivery, detail: str) -> None:
+        """Pause the run and keep the input for the resume, in one step."""
+        node, run = self._node, delivery.run
+        root = next((info.parent for info in await node.runs.infos([run])), None) or run
+        held = {"input": delivery.input, "consumer": node.id, "detail": detail}
+        await node.scripts.call("give_up", run=run, root=root, key="", **held)
 
     async def _start_child(self, delivery: Delivery, start: Start) -> None:
         inbox: Inbox = [(delivery, Proceed(run=start.child))]
@@ -89,6 +100,8 @@ class Owner:
             await self._decide(start.child, inbox)
 
     async def _decide(self, run: str, inbox: Inbox) -> None:
+        if not inbox:
+            return
         # Out of the cache while it is ahead of the log, so that a failure cannot leave it so.
         loaded = self._cache.pop(run, None)
         if loaded and loaded.at < self._node.scripts.last_outage:

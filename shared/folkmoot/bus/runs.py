@@ -92,7 +92,7 @@ class Runs:
     async def meta(self, run: str) -> dict[str, str]:
         """Return the run's stored status, or raise UnknownRunError."""
         key = self.keys.meta(run)
-        raw = RUN_ID.fullmatch(run) and await self._surely(lambda: self.redis.hgetall(key))
+        raw = await self._surely(lambda: self.redis.hgetall(key)) if RUN_ID.fullmatch(run) else {}
         if not raw:
             raise UnknownRunError(run)
         meta = _decoded(raw)

@@ -144,7 +144,8 @@ class _JournalledCalls:
                 raise
             if span.recording:
                 agent = request.agent if isinstance(request, AgentRequest) else None
-                span.set(names.of_call(request.run, agent and agent.name, step, model, reply))
+                speaker = agent.name if agent else None
+                span.set(names.of_call(request.run, speaker, step, model, reply))
                 if self._node.settings.trace_prompts:
                     span.set(names.of_text(prompt, reply))
         self._write(step, entry := entry_of(request, prompt, reply, model))

@@ -1,6 +1,7 @@
 """Leases, retries, dead letters, trimming and fairness."""
 
 import asyncio
+import time
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -214,3 +215,15 @@ async def test_a_run_that_is_stopped_under_busy_workers_stays_stopped(node, clie
         assert await node.scripts.redis.keys(f"*{run}*") == []
     else:
         assert (await client.result(run)).events[-1].reason == "cancelled"
+
+
+async def test_after_an_outage_holders_get_a_lease_to_renew_in(options):
+    async with services(options, "oracle") as node:
+        await node.scripts.redis.xadd(stream := node.keys.queue("agent"), {"a": "b"})
+        entry = await take_and_die(node, stream)
+        await node.scripts.redis.xclaim(stream, GROUP, "doomed", 0, [entry], idle=200_000)
+        tend = {"stream": stream, "consumer": "heir", "ids": [], "lease": 100_000, "room": 1}
+        node.scripts.last_outage = time.monotonic()
+        assert await node.scripts.call("tend", **tend) == []
+        node.scripts.last_outage -= 101
+        assert len(await node.scripts.call("tend", **tend)) == 1

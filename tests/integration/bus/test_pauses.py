@@ -125,3 +125,43 @@ async def test_only_ended_runs_expire(options, remote):
         assert [info.run for info in await remote.runs()] == [paused.run]
     with pytest.raises(UnknownRunError):
         await remote.info(ended)
+
+
+def society(size):
+    poll = {"id": "vote", "ask": "Well?", "options": ["yes", "no"]}
+    agents = {"generate": {"count": size, "traits": {"age": {"min": 18, "max": 90}}}}
+    return {"kind": "society", "agents": agents, "phases": [{"talk": {"turns": 2}}, {"poll": poll}]}
+
+
+async def test_cancelling_a_society_ends_its_children_with_it(node, client, stub):
+    gate = Gate(stub)
+    run = await client.submit(society(6))
+    await gate.reached(3)
+    await client.cancel(run)
+    children = await node.runs.children(run)
+    assert [(await client.result(child)).events[-1].reason for child in children] == [
+        "cancelled"
+    ] * 3
+    gate.open()
+    await settled(node)
+    assert len(stub.bodies) == 3
+
+
+async def test_a_society_goes_on_without_a_child_that_failed(node, client, stub):
+    gate = Gate(stub)
+    run = await client.submit(society(4))
+    await gate.reached(2)
+    await node.control.end((await node.runs.children(run))[0], "failed", "A dead letter.")
+    gate.open()
+    result = await client.wait(run)
+    talks = [event.reason for event in result.events if event.type == "talk.ended"]
+    assert (result.reason, sorted(talks)) == ("completed", ["failed", "turn_limit"])
+
+
+async def test_a_budget_covers_a_societys_children_exactly(node, client, stub):
+    paused = await client.run(society(8) | {"limits": {"calls": 3}})
+    await settled(node)
+    assert (paused.reason, len(stub.bodies)) == ("budget", 3)
+    await client.resume(paused.run, max_calls=16)
+    result = await client.wait(paused.run)
+    assert (result.reason, result.usage["calls"], len(stub.bodies)) == ("completed", 16, 16)
