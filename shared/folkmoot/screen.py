@@ -63,7 +63,10 @@ class Screen:
                 await self._check_scenario(document)
 
     async def message(self, message: msg.Message) -> msg.Message:
-        """Return the message, or one that stands in for it and holds none of its words."""
+        """Return the message, or one that stands in for it and holds none of its words.
+
+        On ModelUnavailableError the owner pauses the run, and keeps the message for the resume.
+        """
         if not self._active:
             return message
         try:
@@ -72,7 +75,9 @@ class Screen:
             worded = message.model_dump(include=_WORDED.get(type(message), set()))
             found = await self._objection(list(texts_in(worded)))
         except ModelUnavailableError as error:
-            return await self._hold(message, error)
+            raise ModelUnavailableError(
+                f"Moderation is unavailable, and nothing passes unscreened. {error}"
+            ) from None
         if found is None:
             return message
         if isinstance(message, msg.Inject):
@@ -100,19 +105,6 @@ class Screen:
                     return False
             _remember(self._cleared, run, None)
         return True
-
-    async def _hold(self, message: msg.Message, error: ModelUnavailableError) -> msg.Message:
-        """Pause the run, whose commit then keeps the message for the resume.
-
-        What is returned counts only if a resume comes before that commit.
-        """
-        with suppress(UnknownRunError):
-            root = (await self._node.runs.meta(message.run)).get("parent", message.run)
-            detail = f"Moderation is unavailable, and nothing passes unscreened. {error}"
-            await self._node.scripts.call("pause", run=root, reason="model_error", detail=detail)
-        if isinstance(message, msg.Say):
-            return _stand_in(message, "That could not be screened. Say it again.")
-        return message if isinstance(message, msg.Deadline) else msg.Proceed(run=message.run)
 
     async def _check_scenario(self, document: Json) -> None:
         """Runs of one scenario share one verdict, so that `--repeat` is screened once."""

@@ -6,6 +6,7 @@ import pytest
 
 import folkmoot
 from tests.support.stub_model import Fault, prompt_of
+from tests.support.system import eventually
 from tests.support.talks import logged, of_type, offered, talk
 
 BAD = "Zoe Quarrel"
@@ -88,8 +89,8 @@ async def test_an_outage_pauses_the_run_and_keeps_what_was_said(client, node, st
     await logged(client, run, "person.awaited")
     stub.moderation_script = lambda body: DOWN
     await client.say(run, "pat", f"I am {BAD}.")
-    await client.say(run, "pat", "Good day.")
     paused = await client.wait(run)
+    await client.say(run, "pat", "Good day.")
     assert (paused.status, paused.reason, len(paused.turns)) == ("paused", "model_error", 1)
     stub.moderation_script = None
     await client.resume(run)
@@ -148,3 +149,26 @@ async def test_other_kinds_wait_for_the_screen_too(client, node, stub, rest):
     await client.resume(paused.run)
     assert (await client.wait(paused.run)).reason == "completed"
     await assert_no_trace(node, stub, paused.run)
+
+
+@moderated
+async def test_a_quick_resume_loses_no_words(client, stub):
+    run = await client.submit(talk(PAT, turns=2))
+    await logged(client, run, "person.awaited")
+    resumed = []
+
+    async def script(body):
+        if stub.moderated.count("One.") == 1 and body["input"] == "One.":
+            return DOWN
+        await eventually(lambda: resumed)
+        return None
+
+    stub.moderation_script = script
+    await client.pause(run)
+    await client.say(run, "pat", "One.")
+    await client.say(run, "pat", "Two.")
+    await client.resume(run)
+    assert (await client.wait(run)).reason == "model_error"
+    await client.resume(run)
+    resumed.append(True)
+    assert {turn.text for turn in (await client.wait(run)).turns} == {"One.", "Two."}

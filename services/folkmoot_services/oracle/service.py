@@ -1,11 +1,13 @@
 """Wires the oracle service to the bus."""
 
 from folkmoot.bus.node import Node
-from folkmoot.bus.worker import Worker
-from folkmoot.domain.messages import Choose, Recap
+from folkmoot.bus.worker import Work, Worker
+from folkmoot.domain.messages import Choose, ModelRequest, Recap
 from folkmoot_services.oracle.choosing import choose
 from folkmoot_services.oracle.recaps import recap
 
+WORK: dict[type[ModelRequest], Work] = {Choose: choose, Recap: recap}
+
 
 def mount(node: Node) -> None:
-    Worker(node, "oracle", {Choose: choose, Recap: recap}).mount()
+    Worker(node, "oracle", WORK).mount()
