@@ -52,7 +52,7 @@ local function record(op)
   if entry.paid then
     charge(K.meta .. op.run, entry.paid)
     if op.root ~= op.run then charge(K.meta .. op.root, entry.paid) end
-    if pool then charge(K.pool .. pool, entry.paid) end
+    if pool and redis.call('EXISTS', K.pool .. pool) == 1 then charge(K.pool .. pool, entry.paid) end
   end
   return true
 end
