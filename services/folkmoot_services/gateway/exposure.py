@@ -28,7 +28,7 @@ def check_exposure(settings: Settings) -> None:
     """Raise InputError if the settings would open the API to the network with no token."""
     if settings.token and not re.fullmatch(r"[!-~]+", settings.token.get_secret_value()):
         raise InputError("FOLKMOOT_TOKEN must be ASCII with no spaces, as it is sent in a header.")
-    if not (settings.token or is_loopback(settings.host)):
+    if not (settings.token or is_loopback(settings.host) or settings.behind_loopback):
         raise InputError(
             f"The gateway will not listen on {settings.host!r} without a token, as anyone there "
             "could spend your model budget. Set FOLKMOOT_TOKEN, or FOLKMOOT_HOST=127.0.0.1."

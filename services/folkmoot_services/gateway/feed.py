@@ -37,7 +37,7 @@ class Feed:
                 after = entries[-1].seq
                 if len(entries) == _PAGE:
                     continue
-            while not await self._wait(info.run, after):
+            if not await self._wait(info.run, after):
                 if await self._is_over(info, after):
                     return
                 yield []

@@ -57,10 +57,16 @@ async def test_without_a_token_other_sites_and_host_names_are_refused(options):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "moot.example"])
-def test_listening_beyond_loopback_takes_a_token(host):
+def test_listening_beyond_loopback_takes_a_token_or_the_operators_word(host):
     with pytest.raises(InputError, match="FOLKMOOT_TOKEN"):
         check_exposure(load_settings(host=host))
     check_exposure(load_settings(host=host, token="sesame"))
+    check_exposure(load_settings(host=host, behind_loopback=True))
+
+
+async def test_the_operators_word_leaves_the_host_check_on(options):
+    async with gateway(options, behind_loopback=True) as http:
+        assert (await http.get("/api/runs", headers={"Host": "gateway"})).status_code == 403
 
 
 async def test_serving_refuses_an_unusable_token_and_a_port_in_use(options):

@@ -24,7 +24,8 @@ function route() {
 
 function View({ page, subject }) {
   const [error] = useErrorBoundary(reportError);
-  if (error) return html`<${Failure} error=${{ message: `This page cannot be drawn: ${error}` }} />`;
+  if (error)
+    return html`<${Failure} error=${{ message: `This page cannot be drawn: ${error}` }} />`;
   if (page === "runs" && subject) return html`<${Run} run=${subject} />`;
   if (Object.hasOwn(PAGES, page)) return html`<${PAGES[page][1]} subject=${subject} />`;
   return html`<${Empty} title="There is no such page"><a href="#/runs">See the runs</a><//>`;
@@ -66,9 +67,11 @@ function App() {
       ></button>
     </header>
     <main ref=${main} tabindex="-1">
-      ${locked
-        ? html`<${Token} onAccepted=${() => setLocked(false)} />`
-        : html`<${View} key="${page}/${subject}" page=${page} subject=${subject} />`}
+      ${
+        locked
+          ? html`<${Token} onAccepted=${() => setLocked(false)} />`
+          : html`<${View} key="${page}/${subject}" page=${page} subject=${subject} />`
+      }
     </main>
   `;
 }

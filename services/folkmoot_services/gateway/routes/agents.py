@@ -5,9 +5,8 @@ import asyncio
 from fastapi import APIRouter, Response
 
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.conversation import Conversation
-from folkmoot.domain.kinds import parse_scenario
 from folkmoot.memory.inspect import Remembered, interview, remembered
+from folkmoot.records.people import people_of
 from folkmoot_services.gateway.context import TheSystem
 from folkmoot_services.gateway.shapes import Shape
 
@@ -37,14 +36,10 @@ class Reply(Shape):
 async def list_agents(run: str, system: TheSystem) -> Response:
     """List those who take part, generated agents included."""
     setup = await system.runs.setup(run)
+    before = await system.runs.events(run, upto=1) if setup.seq > 1 else []
 
     def listed() -> str:
-        agents: list[Agent] = []
-        # A scenario that was refused is stored empty.
-        if setup.scenario:
-            scenario = parse_scenario(setup.scenario)
-            agents += scenario.people(setup.seed)
-            agents = scenario.seat(agents) if isinstance(scenario, Conversation) else agents
+        agents = people_of([*before, setup])
         return Agents(agents=agents).model_dump_json(include={"agents": {"__all__": _SHOWN}})
 
     return Response(await asyncio.to_thread(listed), media_type="application/json")

@@ -10,6 +10,7 @@ from folkmoot import outside
 from folkmoot.bus.runs import RunInfo
 from folkmoot.domain.base import Json
 from folkmoot.domain.scenario import Budget
+from folkmoot.records.fork import fork as fork_run
 from folkmoot.telemetry.links import trace_link
 from folkmoot_services.gateway.context import TheSystem
 from folkmoot_services.gateway.listing import page_of_runs
@@ -149,8 +150,6 @@ async def inject(run: str, news: News, system: TheSystem) -> Run:
 @router.post("/{run}/fork", status_code=201)
 async def fork(run: str, asked: Fork, response: Response, system: TheSystem) -> Run:
     """Start a new run from a point in this one, with changes if any are given."""
-    from folkmoot.records.fork import fork as fork_run
-
     forked = await fork_run(system, run, asked.at, asked.assignments, asked.overrides, asked.seed)
     response.headers["Location"] = f"/api/runs/{forked}"
     return await inspect(forked, system)

@@ -1,5 +1,5 @@
 // Values as people read them.
-const DIGITS = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
+const DIGITS = new Intl.NumberFormat(undefined, { maximumFractionDigits: 3 });
 const SMALL = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
 const SPANS = { day: 86400, hour: 3600, minute: 60 };
@@ -8,7 +8,11 @@ export const number = (value) => (Math.abs(value) < 1 ? SMALL : DIGITS).format(v
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 export function show(value) {
   if (value === null || value === undefined) return "none";
@@ -27,4 +31,9 @@ export function ago(time) {
 }
 
 export const initials = (name) =>
-  name.split(" ").slice(0, 2).map((word) => [...word][0]).join("").toUpperCase();
+  name
+    .split(" ")
+    .slice(0, 2)
+    .map((word) => [...word][0])
+    .join("")
+    .toUpperCase();

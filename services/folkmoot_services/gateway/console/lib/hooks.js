@@ -15,7 +15,8 @@ function useReading(name, read, target) {
   return value;
 }
 
-export const useTheme = () => useReading("themechange", () => document.documentElement.dataset.theme);
+export const useTheme = () =>
+  useReading("themechange", () => document.documentElement.dataset.theme);
 export const useVisible = () => useReading("visibilitychange", () => !document.hidden, document);
 
 /**

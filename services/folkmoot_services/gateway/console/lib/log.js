@@ -21,7 +21,7 @@ async function read(run, events, signal, report) {
     if (!response.body) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    for (let chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(watchdog);
       watchdog = watch();
       const lines = chunk.value.split("\n");

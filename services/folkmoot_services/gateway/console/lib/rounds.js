@@ -30,13 +30,20 @@ export function questionsIn(events) {
   };
   const note = (name, round, agent, value) => {
     if (value === null || typeof value !== "object") named(name).push({ round, agent, value });
-    else for (const [field, each] of Object.entries(value)) note(`${name}.${field}`, round, agent, each);
+    else
+      for (const [field, each] of Object.entries(value))
+        note(`${name}.${field}`, round, agent, each);
   };
   for (const event of events) {
     if (event.type === "poll.closed") {
       const options = Object.keys(event.tally);
       if (options.length) named(event.poll, options);
-      for (const [agent, value] of Object.entries(event.answers ?? {})) note(event.poll, event.round, agent, value);
+      for (const [agent, value] of Object.entries(event.answers ?? {}))
+        note(event.poll, event.round, agent, value);
+      // An earlier answer must not stand in for one that is missing.
+      for (const name of questions.keys())
+        if (name.split(".")[0] === event.poll)
+          for (const agent of event.missing) note(name, event.round, agent, null);
     } else if (event.type === "talk.ended" || event.type === "plugin.ran") {
       for (const [agent, kept] of Object.entries(event.kept ?? {}))
         for (const [name, value] of Object.entries(kept)) note(name, event.round, agent, value);
@@ -46,15 +53,22 @@ export function questionsIn(events) {
 }
 
 /** Returns each agent's latest answer at the end of `round`. */
-export const latestAt = (question, round) =>
-  new Map(question?.answers.filter((each) => each.round <= round).map(({ agent, value }) => [agent, value]));
+export function latestAt(question, round) {
+  const latest = new Map();
+  for (const { round: at, agent, value } of question?.answers ?? []) {
+    if (at > round) break;
+    if (value === null) latest.delete(agent);
+    else latest.set(agent, value);
+  }
+  return latest;
+}
 
 /**
  * Sorts a question's answers into at most `most` classes, the same in every round, and returns
  * their `labels` and the function that gives an answer's class.
  */
 export function classesOf(question, most) {
-  const values = question?.answers.map(({ value }) => value) ?? [];
+  const values = question?.answers.flatMap(({ value }) => value ?? []) ?? [];
   const counts = new Map(question?.options.map((option) => [option, 0]));
   for (const value of values) counts.set(String(value), (counts.get(String(value)) ?? 0) + 1);
   if (counts.size > most && values.every(Number.isFinite)) return bands(values);
@@ -76,7 +90,9 @@ function bands(values, count = 5) {
 
 /** Returns, for each phase that measures something, its results by round. Polls come first. */
 export function measuresIn(events) {
-  const closed = events.filter(({ type, results }) => type === "phase.closed" && Object.keys(results).length);
+  const closed = events.filter(
+    ({ type, results }) => type === "phase.closed" && Object.keys(results).length,
+  );
   closed.sort((a, b) => (a.kind !== "poll") - (b.kind !== "poll"));
   return [...Map.groupBy(closed, ({ phase }) => phase)].map(([phase, rounds]) => {
     const names = [...new Set(rounds.flatMap(({ results }) => Object.keys(results)))];
@@ -84,7 +100,10 @@ export function measuresIn(events) {
     const series = names.map((label, index) => ({
       label,
       index,
-      points: rounds.map(({ round, results }) => ({ x: round, y: results[label] ?? (counts ? 0 : null) })),
+      points: rounds.map(({ round, results }) => ({
+        x: round,
+        y: results[label] ?? (counts ? 0 : null),
+      })),
     }));
     return { phase, series, missing: rounds.reduce((sum, { missing }) => sum + missing, 0) };
   });

@@ -22,7 +22,13 @@ function Interview({ run, agent }) {
   return html`
     <ol class="list interview" aria-live="polite">${exchanges.map(exchange)}</ol>
     <form class="row words" onSubmit=${ask}>
-      <input ref=${input} required aria-label="Your question" placeholder="Ask a question" autocomplete="off" />
+      <input
+        ref=${input}
+        required
+        aria-label="Your question"
+        placeholder="Ask a question"
+        autocomplete="off"
+      />
       <button class="primary" aria-busy=${action.busy}>${action.busy ? "Asking…" : "Ask"}</button>
     </form>
     <${Failure} error=${action.error} />
@@ -60,13 +66,21 @@ export function AgentCard({ run, agent, answer, events, round, who, onClose }) {
       content,
     ]);
   const talks = events
-    .filter((event) => event.type === "talk.ended" && event.agents.includes(agent.id) && soFar(event))
+    .filter(
+      (event) => event.type === "talk.ended" && event.agents.includes(agent.id) && soFar(event),
+    )
     .map(({ round: at, child, agents, notes = {} }) => {
       const partner = who(agents.find((id) => id !== agent.id)).name;
       return [html`${when(at)} · <a href="#/runs/${child}">with ${partner}</a>`, notes[agent.id]];
     });
   return html`
-    <section class="card agent" ref=${card} tabindex="-1" aria-label=${agent.name} onKeyDown=${({ key }) => key === "Escape" && onClose()}>
+    <section
+      class="card agent"
+      ref=${card}
+      tabindex="-1"
+      aria-label=${agent.name}
+      onKeyDown=${({ key }) => key === "Escape" && onClose()}
+    >
       <div class="heading">
         <h2><bdi>${agent.name}</bdi></h2>
         <button class="quiet" onClick=${onClose}>All agents</button>

@@ -29,6 +29,7 @@ function configuration(series, across, fromZero) {
       x: {
         ...axis,
         type: "linear",
+        bounds: "data",
         grid: { display: false },
         ticks: { ...ticks, precision: 0 },
         title: { display: true, text: across, color, padding: 0 },

@@ -21,17 +21,23 @@ function Field({ name, spec, single }) {
   const { type = "text", description } = spec;
   const [min, max] = [spec.min, spec.max].map((bound) => (Number.isFinite(bound) ? bound : null));
   const options = type === "boolean" ? ["true", "false"] : spec.options;
-  const range = [min !== null && `from ${number(min)}`, max !== null && `up to ${number(max)}`];
-  const kind = type === "text" ? {} : { type: "number", min, max, step: type === "integer" ? 1 : "any" };
+  const range = [
+    min !== null && `from ${number(min)}`,
+    max !== null && `${min === null ? "up to" : "to"} ${number(max)}`,
+  ];
+  const kind =
+    type === "text" ? {} : { type: "number", min, max, step: type === "integer" ? 1 : "any" };
   return html`
     <label>
       <span>${single ? "Your answer" : spaced(name)} <small>${[description, ...range].filter(Boolean).join(" ")}</small></span>
-      ${Array.isArray(options)
-        ? html`<select name="field:${name}" required>
+      ${
+        Array.isArray(options)
+          ? html`<select name="field:${name}" required>
             <option value="">Choose…</option>
             ${options.map((option) => html`<option value=${option}>${option}</option>`)}
           </select>`
-        : html`<input name="field:${name}" required autocomplete="off" ...${kind} />`}
+          : html`<input name="field:${name}" required autocomplete="off" ...${kind} />`
+      }
     </label>
   `;
 }
@@ -39,7 +45,10 @@ function Field({ name, spec, single }) {
 function filledIn(form) {
   const fields = [...form.elements]
     .filter(({ name }) => name.startsWith("field:"))
-    .map((input) => [input.name.slice(6), input.type === "number" ? input.valueAsNumber : input.value]);
+    .map((input) => [
+      input.name.slice(6),
+      input.type === "number" ? input.valueAsNumber : input.value,
+    ]);
   return { text: form.elements.text?.value ?? "", fields: Object.fromEntries(fields) };
 }
 
@@ -81,9 +90,18 @@ export function Composer({ run, agent, moves, awaited, events }) {
       ${spaced(each)}
     </label>
   `;
-  const hint = !name ? "You have no move just now." : awaited ? "It is your turn." : "You may break in.";
+  const hint = !name
+    ? "You have no move just now."
+    : awaited
+      ? "It is your turn."
+      : "You may break in.";
   return html`
-    <form class="composer stack ${awaited ? "awaited" : ""}" ref=${form} onSubmit=${send} aria-label="Speak as ${agent.name}">
+    <form
+      class="composer stack ${awaited ? "awaited" : ""}"
+      ref=${form}
+      onSubmit=${send}
+      aria-label="Speak as ${agent.name}"
+    >
       <div class="row">
         <b>You are <bdi>${agent.name}</bdi></b>
         <small role="status">${pending ? "Sent. Waiting for the run to take it." : hint}</small>
@@ -91,15 +109,21 @@ export function Composer({ run, agent, moves, awaited, events }) {
       </div>
       ${Object.keys(agent.private).length > 0 && html`<small>Only you know: ${show(agent.private)}</small>`}
       ${ask && html`<p class="text">${ask}</p>`}
-      ${Object.keys(fields).length > 0 &&
-      html`<div class="row fields">
+      ${
+        Object.keys(fields).length > 0 &&
+        html`<div class="row fields">
         ${Object.entries(fields).map(
-          ([field, spec]) => html`<${Field} key="${name}.${field}" name=${field} spec=${spec} single=${ask && field === "answer"} />`,
+          ([field, spec]) =>
+            html`<${Field} key="${name}.${field}" name=${field} spec=${spec} single=${ask && field === "answer"} />`,
         )}
-      </div>`}
+      </div>`
+      }
       <div class="row words">
-        ${!ask && !scripted &&
-        html`<textarea name="text" rows="2" dir="auto" required aria-label="Your words" placeholder=${goal || "Your words"} onKeyDown=${sendOnEnter}></textarea>`}
+        ${
+          !ask &&
+          !scripted &&
+          html`<textarea name="text" rows="2" dir="auto" required aria-label="Your words" placeholder=${goal || "Your words"} onKeyDown=${sendOnEnter}></textarea>`
+        }
         <button class="primary" disabled=${!name} aria-busy=${action.busy || pending}>${ask ? "Answer" : "Say"}</button>
       </div>
       <${Failure} error=${action.error ?? (refused && { message: `Refused: ${verdict.reason}` })} />

@@ -8,7 +8,9 @@ export function Editor({ text, onInput, error }) {
   const rows = text.split("\n");
   const numbers = rows
     .slice(0, MOST_NUMBERED)
-    .map((_, index) => html`<div class=${index + 1 === error?.line ? "wrong" : ""}>${index + 1}</div>`);
+    .map(
+      (_, index) => html`<div class=${index + 1 === error?.line ? "wrong" : ""}>${index + 1}</div>`,
+    );
   const goToLine = () => {
     const start = rows.slice(0, error.line - 1).reduce((sum, row) => sum + row.length + 1, 0);
     const lineHeight = parseFloat(getComputedStyle(area.current).lineHeight);
@@ -32,10 +34,12 @@ export function Editor({ text, onInput, error }) {
         onScroll=${(event) => (margin.current.style.translate = `0 ${-event.target.scrollTop}px`)}
       ></textarea>
     </div>
-    ${error &&
-    html`<div class="notice bad" role="alert">
+    ${
+      error &&
+      html`<div class="notice bad" role="alert">
       <p>${error.message}</p>
       ${error.line && html`<button type="button" onClick=${goToLine}>Go to line ${error.line}</button>`}
-    </div>`}
+    </div>`
+    }
   `;
 }

@@ -28,9 +28,15 @@ function useZoom(canvas) {
       const { d3 } = globalThis;
       // A plain wheel or one finger scrolls the page, which the canvas must not trap.
       const meant = (event) =>
-        event.type === "wheel" ? event.ctrlKey : event.touches ? event.touches.length > 1 : !event.button;
+        event.type === "wheel"
+          ? event.ctrlKey
+          : event.touches
+            ? event.touches.length > 1
+            : !event.button;
       const zoom = d3.zoom().scaleExtent([1, 40]).filter(meant);
-      const area = d3.select(canvas.current).call(zoom.on("zoom", ({ transform }) => setView(transform)));
+      const area = d3
+        .select(canvas.current)
+        .call(zoom.on("zoom", ({ transform }) => setView(transform)));
       scaleBy.current = (factor) =>
         factor ? zoom.scaleBy(area, factor) : zoom.transform(area, d3.zoomIdentity);
     });
@@ -44,7 +50,9 @@ function project(places, width, height, { k, x, y }) {
     const along = places.filter((_, index) => index % 2 === axis);
     const [low, high] = [Math.min, Math.max].map((pick) => along.reduce((a, b) => pick(a, b)));
     const margin = places.length > 2 * MOST_NAMED ? MARGIN / 3 : MARGIN;
-    return along.map((at) => margin + (high > low ? (at - low) / (high - low) : 0.5) * (size - 2 * margin));
+    return along.map(
+      (at) => margin + (high > low ? (at - low) / (high - low) : 0.5) * (size - 2 * margin),
+    );
   });
   return Array.from(xs, (at, index) => [at * k + x, ys[index] * k + y]);
 }
@@ -63,16 +71,32 @@ function drawTies(pen, points, ties, colour, width) {
 
 function draw(pen, points, { agents, ties, tones, selected, zoom }) {
   const { clientWidth: width, clientHeight: height } = pen.canvas;
-  const radius = Math.min(13, Math.max(1.5, Math.sqrt((width * height * zoom) / points.length) / 4.5));
-  const dense = ties.length > 400;
+  const radius = Math.min(
+    13,
+    Math.max(1.5, Math.sqrt((width * height * zoom) / points.length) / 4.5),
+  );
+  const dense = ties.length > 100;
   pen.globalAlpha = dense ? 0.45 : 0.8;
   drawTies(pen, points, ties, "--edge", dense ? 0.6 : 1);
   pen.globalAlpha = 1;
-  if (!dense) drawTies(pen, points, ties.filter(({ fresh }) => fresh), "--warn", 1.5);
-  drawTies(pen, points, ties.filter(({ ends }) => ends.includes(selected)), "--ink", 1.5);
+  drawTies(
+    pen,
+    points,
+    ties.filter(({ fresh }) => fresh),
+    "--warn",
+    dense ? 0.6 : 1.5,
+  );
+  drawTies(
+    pen,
+    points,
+    ties.filter(({ ends }) => ends.includes(selected)),
+    "--ink",
+    1.5,
+  );
 
   const colours = new Map([...new Set(tones)].map((tone) => [tone, valueOf(tone)]));
-  const inSight = ([x, y]) => x > -radius && x < width + radius && y > -radius && y < height + radius;
+  const inSight = ([x, y]) =>
+    x > -radius && x < width + radius && y > -radius && y < height + radius;
   const shown = agents.filter(({ index }) => inSight(points[index]));
   const circle = (index, size) => {
     pen.beginPath();
@@ -88,7 +112,12 @@ function draw(pen, points, { agents, ties, tones, selected, zoom }) {
     circle(selected, radius + 3.5);
     pen.stroke();
   }
-  const ink = { fillStyle: valueOf("--ink"), strokeStyle: valueOf("--card"), lineWidth: 4, lineJoin: "round" };
+  const ink = {
+    fillStyle: valueOf("--ink"),
+    strokeStyle: valueOf("--card"),
+    lineWidth: 4,
+    lineJoin: "round",
+  };
   Object.assign(pen, ink, { font: `12px ${valueOf("--sans")}`, textAlign: "center" });
   for (const { index, name } of shown) {
     if (shown.length > Math.min(MOST_NAMED, width / 25) && index !== selected) continue;
@@ -116,7 +145,13 @@ export function Network({ agents, layout, ties, tones, selected, onSelect, descr
     const pen = canvas.current.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     points.current = project(places, clientWidth, clientHeight, view);
-    draw(pen, points.current, { agents, ties: ties.slice(0, MOST_TIES), tones, selected, zoom: view.k });
+    draw(pen, points.current, {
+      agents,
+      ties: ties.slice(0, MOST_TIES),
+      tones,
+      selected,
+      zoom: view.k,
+    });
   }, [places, view, ties, tones, selected, theme, width]);
 
   const nearest = ({ offsetX, offsetY }) => {
@@ -135,7 +170,14 @@ export function Network({ agents, layout, ties, tones, selected, onSelect, descr
   const label = `The network of ${agents.length} agents and ${ties.length} ties. The list of agents has the same answers.`;
   return html`
     <div class="network">
-      <canvas ref=${canvas} role="img" aria-label=${label} aria-busy=${!places} onClick=${(event) => onSelect(nearest(event)?.id)} onMouseMove=${hover}></canvas>
+      <canvas
+        ref=${canvas}
+        role="img"
+        aria-label=${label}
+        aria-busy=${!places}
+        onClick=${(event) => onSelect(nearest(event)?.id)}
+        onMouseMove=${hover}
+      ></canvas>
       <div class="zoom">
         <button aria-label="Zoom in" onClick=${() => scaleBy(1.6)}>+</button>
         <button aria-label="Zoom out" onClick=${() => scaleBy(1 / 1.6)}>−</button>

@@ -69,19 +69,46 @@ export function ProtocolGraph({ protocol, state, path }) {
     const kind = node.state === state ? "current" : path.has(node.state) ? "visited" : "";
     return html`
       <g class="state ${kind}">
-        <rect x=${node.x - node.width / 2} y=${top} width=${node.width} height=${node.height} rx=${node.final ? 15 : 6} />
+        <rect
+          x=${node.x - node.width / 2}
+          y=${top}
+          width=${node.width}
+          height=${node.height}
+          rx=${node.final ? 15 : 6}
+        />
         <text class="name" x=${node.x} y=${top + 15}>${label(node.state)}</text>
-        <${MoveNames} names=${node.loops} made=${path.get(node.state)} x=${node.x} top=${top + 26} prefix="↻ " />
+        <${MoveNames}
+          names=${node.loops}
+          made=${path.get(node.state)}
+          x=${node.x}
+          top=${top + 26}
+          prefix="↻ "
+        />
       </g>
     `;
   };
   const head = (kind) => html`
-    <marker id="head-${kind}" class=${kind} markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8" refX="7" refY="4" orient="auto">
+    <marker
+      id="head-${kind}"
+      class=${kind}
+      markerUnits="userSpaceOnUse"
+      markerWidth="8"
+      markerHeight="8"
+      refX="7"
+      refY="4"
+      orient="auto"
+    >
       <path d="M0,0 8,4 0,8z" />
     </marker>
   `;
   return html`
-    <div class="protocol" ref=${frame} tabindex="0" role="img" aria-label="The protocol, now in the state ${state}">
+    <div
+      class="protocol"
+      ref=${frame}
+      tabindex="0"
+      role="img"
+      aria-label="The protocol, now in the state ${state}"
+    >
       <svg viewBox="0 0 ${width} ${height}" width=${width} style=${{ minWidth: `${width * 0.75}px` }}>
         <defs>${["open", "taken"].map(head)}</defs>
         ${edges.map(arrow)}${nodes.map(box)}

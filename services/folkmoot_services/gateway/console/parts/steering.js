@@ -17,7 +17,13 @@ export function ForkDialog({ run, at, onClose }) {
       <p>A new run keeps everything up to event ${at} and goes on from there. This one is left as it is.</p>
       <label>
         <span>Changes <small>optional, one PATH=VALUE a line</small></span>
-        <textarea name="changes" class="code" rows="3" spellcheck=${false} placeholder="sampling.temperature=1.1"></textarea>
+        <textarea
+          name="changes"
+          class="code"
+          rows="3"
+          spellcheck=${false}
+          placeholder="sampling.temperature=1.1"
+        ></textarea>
       </label>
       <label>
         <span>Seed <small>with no change and the same seed, the run repeats itself</small></span>
@@ -48,7 +54,10 @@ function dialogs({ run, kind, usage }, act) {
       title: "Raise the budget",
       verb: "Resume",
       onSubmit: (typed) =>
-        act("resume", Object.fromEntries(Object.entries(typed).map(([k, v]) => [k, numberOrNull(v)]))),
+        act(
+          "resume",
+          Object.fromEntries(Object.entries(typed).map(([k, v]) => [k, numberOrNull(v)])),
+        ),
       children: ["calls", "tokens", "cost"].map(limit),
     },
     cancel: {
@@ -78,7 +87,10 @@ export function Steering({ info, onChange }) {
   const [label, toggle] =
     info.status !== "paused"
       ? ["Pause", action.handler(() => act("pause"))]
-      : ["Resume", info.reason === "budget" ? () => setOpen("budget") : action.handler(() => act("resume"))];
+      : [
+          "Resume",
+          info.reason === "budget" ? () => setOpen("budget") : action.handler(() => act("resume")),
+        ];
   const live = html`
     ${info.kind !== "panel" && opener("inject", forms.inject.title)}
     <button class=${label === "Resume" ? "primary" : ""} onClick=${toggle}>${label}</button>
@@ -86,8 +98,10 @@ export function Steering({ info, onChange }) {
   `;
   return html`
     <div class="row">
-      ${/^https?:\/\//.test(info.trace_url ?? "") &&
-      html`<a class="button" href=${info.trace_url} target="_blank" rel="noreferrer">Open the trace</a>`}
+      ${
+        /^https?:\/\//.test(info.trace_url ?? "") &&
+        html`<a class="button" href=${info.trace_url} target="_blank" rel="noreferrer">Trace ↗</a>`
+      }
       ${!info.parent && (info.status === "ended" ? opener("delete", "Delete") : live)}
       <${Failure} error=${action.error} />
     </div>

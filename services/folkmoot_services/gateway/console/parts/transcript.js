@@ -45,11 +45,13 @@ function Turn({ turn, agent, named, reasons, onFork }) {
           <bdi class="speaker">${agent.name}</bdi>
           ${named && html`<span class="tag">${spaced(turn.move)}</span>`}
           ${reasons && named && turn.forced && html`<small>the only legal move</small>`}
-          ${onFork && html`<button class="quiet fork" onClick=${() => onFork(turn.seq)}>Fork from here</button>`}
+          ${onFork && html`<button class="quiet fork" aria-label="Fork from here" title="Fork from here" onClick=${() => onFork(turn.seq)}>Fork</button>`}
         </header>
         <p class="speech" dir="auto">${turn.text}</p>
-        ${terms.length > 0 &&
-        html`<p class="terms">${terms.map(([key, value]) => html`<span>${spaced(key)} <b>${show(value)}</b></span>`)}</p>`}
+        ${
+          terms.length > 0 &&
+          html`<p class="terms">${terms.map(([key, value]) => html`<span>${spaced(key)} <b>${show(value)}</b></span>`)}</p>`
+        }
         ${reasons && turn.chain && html`<${Facts} of=${turn.chain} />`}
       </div>
     </li>
@@ -59,9 +61,13 @@ function Turn({ turn, agent, named, reasons, onFork }) {
 const Poll = ({ poll, who }) => html`
   <li class="ballot">
     <h3>Poll: ${spaced(poll.poll)}</h3>
-    ${Object.keys(poll.tally).length
-      ? html`<${Tally} of=${poll.tally} />`
-      : Object.entries(poll.answers ?? {}).map(([id, said]) => html`<p>${who(id).name}: ${show(said)}</p>`)}
+    ${
+      Object.keys(poll.tally).length
+        ? html`<${Tally} of=${poll.tally} />`
+        : Object.entries(poll.answers ?? {}).map(
+            ([id, said]) => html`<p>${who(id).name}: ${show(said)}</p>`,
+          )
+    }
     ${poll.missing.length > 0 && html`<small>Missing: ${show(poll.missing.map((id) => who(id).name))}</small>`}
   </li>
 `;
@@ -86,7 +92,8 @@ export function Transcript({ events, who, live, reasons, ...forTurns }) {
   const list = useRef();
   useFollowing(list, live, events.length);
   const item = (event) => {
-    if (event.type === "poll.closed") return html`<${Poll} key=${event.seq} poll=${event} who=${who} />`;
+    if (event.type === "poll.closed")
+      return html`<${Poll} key=${event.seq} poll=${event} who=${who} />`;
     if (event.type === "turn.spoken")
       return html`<${Turn} key=${event.seq} turn=${event} agent=${who(event.agent)} reasons=${reasons} ...${forTurns} />`;
     return html`<li key=${event.seq} class="aside" data-type=${event.type}>${aside(event, who, reasons)}</li>`;

@@ -34,10 +34,15 @@ function movesOf(agent, written, counts, awaited) {
     return mine && !poll && (counts.get(name) ?? 0) < (max ?? Infinity);
   };
   const plainly = ([name, { goal = "", fields = {} }]) => {
-    const specs = Object.entries(fields).map(([key, spec]) => [key, spec.trim ? { type: spec } : spec]);
+    const specs = Object.entries(fields).map(([key, spec]) => [
+      key,
+      spec.trim ? { type: spec } : spec,
+    ]);
     return [name, { goal: /\{[{%]/.test(goal) ? "" : goal, fields: Object.fromEntries(specs) }];
   };
-  const moves = awaited ? Object.entries(awaited.moves) : Object.entries(written).filter(open).map(plainly);
+  const moves = awaited
+    ? Object.entries(awaited.moves)
+    : Object.entries(written).filter(open).map(plainly);
   return Object.fromEntries(
     moves.map(([name, move]) => [name, { ...move, scripted: Boolean(written[name]?.text) }]),
   );
@@ -60,7 +65,10 @@ function Offers({ turns, who }) {
   }));
   const fields = [...byField.keys()].map((name) => [name, spaced(name)]);
   return html`
-    <${Card} title="Offers" tools=${html`<${Select} label="Field" value=${field} options=${fields} onChange=${setPicked} />`}>
+    <${Card}
+      title="Offers"
+      tools=${html`<${Select} label="Field" value=${field} options=${fields} onChange=${setPicked} />`}
+    >
       <${LineChart} series=${series} across="Turn" />
     <//>
   `;
@@ -85,7 +93,9 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
   const people = agents.filter(({ driver }) => driver === "human");
   const me = people.find(({ id }) => (seat ? id === seat : awaiting(events, id))) ?? people[0];
   const awaited = me && awaiting(events, me.id);
-  const chosen = events.findLast(({ type }) => type === "speaker.chosen" || type.startsWith("turn."));
+  const chosen = events.findLast(
+    ({ type }) => type === "speaker.chosen" || type.startsWith("turn."),
+  );
   const next = chosen?.type === "speaker.chosen" && who(chosen.agent).name;
   const tools = html`
     <label class="choice">
@@ -99,13 +109,20 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
       <div class="stack">
         <${Card} title="Transcript" tools=${tools}>
           <${Transcript} ...${{ events, who, live, reasons, onFork }} named=${Boolean(scenario.protocol)} />
-          ${live && info.status === "running" && !awaited &&
-          html`<p class="loading">${next ? `${next} is thinking…` : "Working…"}</p>`}
+          ${
+            live &&
+            info.status === "running" &&
+            !awaited &&
+            html`<p class="loading">${next ? `${next} is thinking…` : "Working…"}</p>`
+          }
           ${!live && !path.size && html`<small>Nothing was said.</small>`}
           ${live && people.length > 1 && html`<${Select} label="Agent" value=${me.id} options=${seats} onChange=${setSeat} />`}
-          ${live && me &&
-          html`<${Composer} key=${me.id} run=${info.run} agent=${me} ...${{ events, awaited }}
-            moves=${movesOf(me, protocol.states[state] ?? {}, counts, awaited)} />`}
+          ${
+            live &&
+            me &&
+            html`<${Composer} key=${me.id} run=${info.run} agent=${me} ...${{ events, awaited }}
+            moves=${movesOf(me, protocol.states[state] ?? {}, counts, awaited)} />`
+          }
         <//>
         ${ended && html`<${Card} title="Outcome"><${Facts} of=${{ ended: spaced(ended.reason), ...outcome }} /><//>`}
       </div>

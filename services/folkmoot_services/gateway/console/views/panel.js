@@ -7,7 +7,8 @@ import { Composer, awaiting } from "../parts/composer.js";
 
 function gather(events, agents) {
   const of = (kind) => events.filter(({ type, agent }) => type === kind && agent);
-  const asked = events.find(({ type }) => type === "poll.opened")?.voters ?? agents.map(({ id }) => id);
+  const asked =
+    events.find(({ type }) => type === "poll.opened")?.voters ?? agents.map(({ id }) => id);
   const [given, missed] = [of("answer.given"), of("answer.missed")];
   const settled = new Set([...given, ...missed].map(({ agent }) => agent));
   return { asked, given, missed, open: asked.filter((id) => !settled.has(id)) };
@@ -21,22 +22,31 @@ const questionOf = ({ question, data = {} }) =>
 
 function tallySoFar({ options, score }, given) {
   if (!options && !score) return null;
-  const counts = new Map(Array.isArray(options) ? options.map((option) => [String(option), 0]) : []);
+  const counts = new Map(
+    Array.isArray(options) ? options.map((option) => [String(option), 0]) : [],
+  );
   for (const { answer } of given) counts.set(String(answer), (counts.get(String(answer)) ?? 0) + 1);
   return Object.fromEntries(counts);
 }
 
 function Result({ ended, tally }) {
   const { answer, winner, tied, mean, closed_by: closedBy } = ended?.outcome ?? {};
-  const facts = Object.entries({ winner, tied: tied?.length ? tied : null, mean, closed_by: closedBy });
+  const facts = Object.entries({
+    winner,
+    tied: tied?.length ? tied : null,
+    mean,
+    closed_by: closedBy,
+  });
   return html`
     <${Card} title="Result">
       ${answer && html`<p class="speech" dir="auto">${answer}</p>`}
       ${ended?.detail && html`<p class="text">${ended.detail}</p>`}
       ${tally && html`<${Tally} of=${ended?.outcome.tally ?? tally} />`}
-      ${closedBy
-        ? html`<${Facts} of=${Object.fromEntries(facts.filter(([, value]) => (value ?? null) !== null))} />`
-        : html`<small>${ended ? "The run ended before the panel closed." : "It comes when the panel closes."}</small>`}
+      ${
+        closedBy
+          ? html`<${Facts} of=${Object.fromEntries(facts.filter(([, value]) => (value ?? null) !== null))} />`
+          : html`<small>${ended ? "The run ended before the panel closed." : "The panel is still open."}</small>`
+      }
     <//>
   `;
 }
@@ -54,7 +64,10 @@ const Answer = ({ agent, answer }) => html`
 export function Panel({ info, scenario, events, agents, who, live, ended }) {
   const { asked, given, missed, open } = useMemo(() => gather(events, agents), [events, agents]);
   const [answers, moreAnswers] = useSome(given, 100);
-  const unheard = open.map((agent) => ({ agent, reason: live ? "Still to answer." : "Gave no answer." }));
+  const unheard = open.map((agent) => ({
+    agent,
+    reason: live ? "Still to answer." : "Gave no answer.",
+  }));
   const [absent, moreAbsent] = useSome([...missed, ...unheard], 20);
   const seats = agents
     .filter(({ driver }) => live && driver === "human")
@@ -77,9 +90,11 @@ export function Panel({ info, scenario, events, agents, who, live, ended }) {
       <div class="stack side">
         <${Result} ended=${ended} tally=${tallySoFar(scenario.question, given)} />
         <${Card} title="Missing">
-          ${absent.length
-            ? html`<ul class="list">${absent.map(({ agent, reason }) => html`<li key=${agent}><bdi>${who(agent).name}</bdi><small>${reason}</small></li>`)}</ul>`
-            : html`<small>Nobody: every member has answered.</small>`}
+          ${
+            absent.length
+              ? html`<ul class="list">${absent.map(({ agent, reason }) => html`<li key=${agent}><bdi>${who(agent).name}</bdi><small>${reason}</small></li>`)}</ul>`
+              : html`<small>Nobody: every member has answered.</small>`
+          }
           ${moreAbsent}
         <//>
       </div>

@@ -25,7 +25,13 @@ function useAgents(run, setup) {
 
 function Heading({ info, onChange }) {
   const { calls, tokens, cost } = info.usage;
-  const facts = [info.kind, progress(info), `seed ${info.seed}`, counted(calls, "call"), counted(tokens, "token")];
+  const facts = [
+    info.kind,
+    progress(info),
+    `seed ${info.seed}`,
+    counted(calls, "call"),
+    counted(tokens, "token"),
+  ];
   return html`
     <div class="heading">
       <div>
@@ -57,10 +63,11 @@ function Followed({ info, reload }) {
   const ended = events.at(-1)?.type === "run.ended" ? events.at(-1) : null;
   const live = !ended && info.status !== "ended";
   const shared = { info, events, agents, who, live, ended, scenario: setup?.scenario };
-  const telling = info.detail && (info.status === "paused" || info.reason === "failed");
+  const told = info.status === "paused" || info.reason === "failed";
+  const detail = told && info.detail?.replace(/with --max-\w+/, "when you resume");
   return html`
     ${lost && html`<p class="notice lost" role="status">The connection is lost. Reconnecting…</p>`}
-    ${telling && html`<p class="notice ${info.reason === "user" ? "" : "bad"}" role="status">${info.detail}</p>`}
+    ${detail && html`<p class="notice ${info.reason === "user" ? "" : "bad"}" role="status">${detail}</p>`}
     <${Failure} error=${error} />
     ${agents?.length > 0 && html`<${KINDS[info.kind]} ...${shared} onFork=${!info.parent && setForkAt} />`}
     ${!agents && !error && html`<${Loading} />`}

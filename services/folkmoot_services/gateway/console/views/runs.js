@@ -24,7 +24,8 @@ async function newest(filter, count, signal) {
 
 export function progress({ status, reason, stage, waiting_for: person }) {
   if (status === "waiting") return `waiting for ${person}`;
-  if (status === "paused") return reason === "user" ? "paused on request" : `paused: ${spaced(reason)}`;
+  if (status === "paused")
+    return reason === "user" ? "paused on request" : `paused: ${spaced(reason)}`;
   return spaced(reason ?? stage ?? "starting");
 }
 
@@ -63,17 +64,25 @@ export function Runs() {
       <a class="button primary" href="#/new">Start a run</a>
     </div>
     <div class="row filters" role="search">
-      <input type="search" aria-label="Search" placeholder="Search by name or id" value=${filter.search} onInput=${(event) => set("search")(event.target.value)} />
+      <input
+        type="search"
+        aria-label="Search"
+        placeholder="Search by name or id"
+        value=${filter.search}
+        onInput=${(event) => set("search")(event.target.value)}
+      />
       <${Select} label="Kind" value=${filter.kind} options=${KINDS} onChange=${set("kind")} />
       <${Select} label="Status" value=${filter.status} options=${STATUSES} onChange=${set("status")} />
     </div>
     <${Failure} error=${error} />
     ${!data && !error && html`<${Loading} />`}
     ${data?.runs.length === 0 && html`<${Nothing} filtered=${Object.values(filter).some(Boolean)} />`}
-    ${data?.runs.length > 0 &&
-    html`<div class="card flush">
+    ${
+      data?.runs.length > 0 &&
+      html`<div class="card flush">
       <${Table} columns=${COLUMNS}>${data.runs.map((run) => html`<${Row} key=${run.run} run=${run} />`)}<//>
-    </div>`}
+    </div>`
+    }
     ${data?.more && html`<button class="more" onClick=${() => setCount(count + PAGE)}>Show older runs</button>`}
   `;
 }

@@ -14,22 +14,28 @@ const Swatch = ({ colour, children }) =>
   html`<span class="swatch" style=${{ "--tone": `var(${colour})` }}>${children}</span>`;
 
 function useTies(events, round, agents, who) {
-  const changed = events.findLast(({ type }) => type === "ties.changed" || type === "network.drawn");
+  const changed = events.findLast(
+    ({ type }) => type === "ties.changed" || type === "network.drawn",
+  );
   return useMemo(() => {
     const { ties, complete } = networkAt(events, round);
     const known = ties.filter(({ tie }) => tie.every((id) => who(id).driver));
-    return [known.map(({ tie, fresh }) => ({ ends: tie.map((id) => who(id).index), fresh })), complete];
+    return [
+      known.map(({ tie, fresh }) => ({ ends: tie.map((id) => who(id).index), fresh })),
+      complete,
+    ];
   }, [changed, round, agents]);
 }
 
-function Legend({ labels, tones }) {
+function Legend({ labels, tones, rewired }) {
   const members = Map.groupBy(tones, (colour) => colour);
   const entries = labels.map((label, index) => [label, tone(index)]);
-  if (members.has(UNANSWERED)) entries.push(["no answer yet", UNANSWERED]);
+  if (members.has(UNANSWERED)) entries.push(["no answer", UNANSWERED]);
   const entry = ([label, colour]) => html`
     <li><${Swatch} colour=${colour}>${clipped(label, 40)} <b>${number(members.get(colour)?.length ?? 0)}</b><//></li>
   `;
-  return html`<ul class="row legend" aria-label="Answers">${entries.map(entry)}</ul>`;
+  const fresh = html`<li><span class="swatch tie" style=${{ "--tone": "var(--warn)" }}>new tie</span></li>`;
+  return html`<ul class="row legend" aria-label="Answers">${entries.map(entry)}${rewired && fresh}</ul>`;
 }
 
 function Members({ agents, answerOf, onSelect }) {
@@ -42,7 +48,13 @@ function Members({ agents, answerOf, onSelect }) {
   `;
   return html`
     <${Card} title="Agents" tools=${html`<small>${number(agents.length)}</small>`}>
-      <input type="search" aria-label="Find an agent" placeholder="Find an agent" value=${search} onInput=${(event) => setSearch(event.target.value)} />
+      <input
+        type="search"
+        aria-label="Find an agent"
+        placeholder="Find an agent"
+        value=${search}
+        onInput=${(event) => setSearch(event.target.value)}
+      />
       ${found.length ? html`<ul class="members">${some.map(member)}</ul>` : html`<small>Nobody has that name.</small>`}
       ${more}
     <//>
@@ -54,7 +66,10 @@ function Measure({ phase, series, missing }) {
   const isMean = ({ label }) => series.length > 1 && label === "mean";
   const charts = [series.filter((each) => !isMean(each)), series.filter(isMean)];
   return html`
-    <${Card} title="${spaced(phase)} by round" tools=${missing > 0 && html`<small>${number(missing)} missing in all</small>`}>
+    <${Card}
+      title="${spaced(phase)} by round"
+      tools=${missing > 0 && html`<small>${number(missing)} missing in all</small>`}
+    >
       ${charts.map((each) => each.length > 0 && html`<${LineChart} series=${each} across="Round" fromZero />`)}
     <//>
   `;
@@ -64,11 +79,16 @@ function Heard({ events, round }) {
   let now = 0;
   const heard = events.filter((event) => {
     if (event.type === "phase.started") now = event.round;
-    return (now || 1) === round && event.text && ["phase.started", "news.arrived"].includes(event.type);
+    return (
+      (now || 1) === round && event.text && ["phase.started", "news.arrived"].includes(event.type)
+    );
   });
   const item = ({ seq, phase, source, text }) =>
     html`<li key=${seq}><small>${phase ?? (source || "news")}</small><p class="text" dir="auto">${text}</p></li>`;
-  return heard.length > 0 && html`<${Card} title="Heard in round ${round}"><ul class="list heard" tabindex="0">${heard.map(item)}</ul><//>`;
+  return (
+    heard.length > 0 &&
+    html`<${Card} title="Heard in round ${round}"><ul class="list heard" tabindex="0">${heard.map(item)}</ul><//>`
+  );
 }
 
 export function Society({ info, scenario, events, agents, who, onFork }) {
@@ -82,7 +102,10 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
   const questions = useMemo(() => questionsIn(events), [closed]);
   const measures = useMemo(() => measuresIn(events), [closed]);
   const name = asked ?? questions.keys().next().value;
-  const { labels, classOf } = useMemo(() => classesOf(questions.get(name), TONES), [questions, name]);
+  const { labels, classOf } = useMemo(
+    () => classesOf(questions.get(name), TONES),
+    [questions, name],
+  );
   const answers = useMemo(() => latestAt(questions.get(name), round), [questions, name, round]);
   const tones = useMemo(
     () => agents.map(({ id }) => (answers.has(id) ? tone(classOf(answers.get(id))) : UNANSWERED)),
@@ -91,13 +114,16 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
   const [layout] = useTies(events, Infinity, agents, who);
   const [ties, complete] = useTies(events, round, agents, who);
 
-  const said = ({ id }) => (answers.has(id) ? clipped(show(answers.get(id)), 200) : "no answer yet");
+  const said = ({ id }) =>
+    answers.has(id) ? clipped(show(answers.get(id)), 200) : "no answer";
   const answerOf = (agent) => html`<${Swatch} colour=${tones[agent.index]}>${said(agent)}<//>`;
   const agent = agents.find(({ id }) => id === selected);
   const forkAt = events.findLast(
-    (event) => (event.type === "phase.closed" && event.round <= round) || event.type === "run.started",
+    (event) =>
+      (event.type === "phase.closed" && event.round <= round) || event.type === "run.started",
   ).seq;
-  const slide = ({ target }) => setPinned(target.valueAsNumber === newest ? null : target.valueAsNumber);
+  const slide = ({ target }) =>
+    setPinned(target.valueAsNumber === newest ? null : target.valueAsNumber);
   const colourings = [...questions.keys()].map((each) => [each, `Colour by ${spaced(each)}`]);
   const tools = html`
     <div class="row">
@@ -108,18 +134,33 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
   return html`
     <div class="columns society">
       <${Card} title="Network" tools=${tools}>
-        <${Network} ...${{ agents, layout, ties, tones }} selected=${agent?.index} onSelect=${setSelected} describe=${(each) => `${each.name}: ${said(each)}`} />
-        <${Legend} labels=${labels} tones=${tones} />
+        <${Network}
+          ...${{ agents, layout, ties, tones }}
+          selected=${agent?.index}
+          onSelect=${setSelected}
+          describe=${(each) => `${each.name}: ${said(each)}`}
+        />
+        <${Legend} labels=${labels} tones=${tones} rewired=${ties.some(({ fresh }) => fresh)} />
         <div class="row slider">
           <output>${round ? `Round ${round} of ${scenario.rounds ?? 1}` : "The start"}</output>
-          <input type="range" aria-label="Round" min="0" max=${newest} value=${round} disabled=${!newest} onInput=${slide} />
+          <input
+            type="range"
+            aria-label="Round"
+            min="0"
+            max=${newest}
+            value=${round}
+            disabled=${!newest}
+            onInput=${slide}
+          />
           <button class="quiet" onClick=${() => onFork(forkAt)}>Fork from here</button>
         </div>
       <//>
       <div class="stack people">
-        ${agent
-          ? html`<${AgentCard} key=${agent.id} run=${info.run} answer=${answerOf(agent)} ...${{ agent, events, round, who }} onClose=${() => setSelected()} />`
-          : html`<${Members} ...${{ agents, answerOf }} onSelect=${setSelected} />`}
+        ${
+          agent
+            ? html`<${AgentCard} key=${agent.id} run=${info.run} answer=${answerOf(agent)} ...${{ agent, events, round, who }} onClose=${() => setSelected()} />`
+            : html`<${Members} ...${{ agents, answerOf }} onSelect=${setSelected} />`
+        }
       </div>
       <div class="stack">
         ${measures.map((measure) => html`<${Measure} key=${measure.phase} ...${measure} />`)}

@@ -1,6 +1,6 @@
 // Picks or takes a scenario, checks it while it is typed, and starts it.
 import { get, post } from "../lib/api.js";
-import { counted, number } from "../lib/format.js";
+import { counted } from "../lib/format.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
 import { Card, Failure, Figures, Loading } from "../parts/basics.js";
@@ -20,14 +20,14 @@ async function textOf(file) {
   }
 }
 
-function Estimate({ checked: { kind, agents, estimate } }) {
+function Estimate({ checked: { agents, estimate } }) {
   const { turns, calls, tokens, cost, most_calls: most } = estimate;
+  const worst = `${counted(most, "call")} and ${counted(estimate.most_tokens, "token")}`;
   const figures = { Agents: agents, ...(turns && { Turns: turns }), Calls: calls, Tokens: tokens };
   return html`
     <${Figures} of=${cost === null ? figures : { ...figures, Cost: cost }} />
     <small>
-      For the longest run of this ${kind}. If every reply took all its attempts: ${counted(most, "call")}
-      ${" "}and ${number(estimate.most_tokens)} tokens.
+      A run that ends sooner costs less. If every reply took all its attempts, it would be ${worst}.
       ${cost === null && " Give the model a price in folkmoot.toml to see the cost."}
     </small>
   `;
@@ -48,7 +48,8 @@ export function Start({ subject }) {
   const checkable = listed.data && scenario.trim();
   const check = checkable && ((signal) => post("check", body, signal));
   const checked = useLoaded(check, { inputs: [checkable, question], delay: builtIn ? 100 : 400 });
-  if (!listed.data) return listed.error ? html`<${Failure} error=${listed.error} />` : html`<${Loading} />`;
+  if (!listed.data)
+    return listed.error ? html`<${Failure} error=${listed.error} />` : html`<${Loading} />`;
 
   const write = (typed) => {
     setText(typed);
@@ -68,24 +69,43 @@ export function Start({ subject }) {
 
   const option = ({ name, kind, description }) => html`
     <label class="option">
-      <input type="radio" name="scenario" checked=${name === (builtIn?.name ?? "")} onChange=${() => setPicked(name)} />
+      <input
+        type="radio"
+        name="scenario"
+        checked=${name === (builtIn?.name ?? "")}
+        onChange=${() => setPicked(name)}
+      />
       <span class="row"><b>${name || "Your own"}</b>${name && html`<span class="tag">${kind}</span>`}</span>
       <small>${description}</small>
     </label>
   `;
   const ready = html`
-    <${Card} title=${picked} tools=${html`<button type="button" class="quiet" onClick=${copy}>Edit a copy</button>`}>
+    <${Card}
+      title=${picked}
+      tools=${html`<button type="button" class="quiet" onClick=${copy}>Edit a copy</button>`}
+    >
       <p class="speech">${builtIn?.description}</p>
-      ${builtIn?.question &&
-      html`<label>
+      ${
+        builtIn?.question &&
+        html`<label>
         Your question
-        <textarea rows="2" dir="auto" required value=${question} onInput=${(event) => setQuestions({ ...questions, [picked]: event.target.value })}></textarea>
-      </label>`}
+        <textarea
+          rows="2"
+          dir="auto"
+          required
+          value=${question}
+          onInput=${(event) => setQuestions({ ...questions, [picked]: event.target.value })}
+        ></textarea>
+      </label>`
+      }
       <${Failure} error=${error} />
     <//>
   `;
   const own = html`
-    <${Card} title="Your scenario" tools=${html`<label class="button quiet">Open a file<input type="file" accept=".yaml,.yml,.json" onChange=${open} /></label>`}>
+    <${Card}
+      title="Your scenario"
+      tools=${html`<label class="button quiet">Open a file<input type="file" accept=".yaml,.yml,.json" onChange=${open} /></label>`}
+    >
       <${Editor} text=${text} onInput=${write} error=${error} />
     <//>
   `;
@@ -95,10 +115,12 @@ export function Start({ subject }) {
       <div class="options" role="radiogroup" aria-label="Scenarios">${[OWN, ...listed.data.scenarios].map(option)}</div>
       <div class="stack">
         ${builtIn ? ready : own}
-        <${Card} title="Estimate">
-          ${checkable && checked.data && !error
-            ? html`<${Estimate} checked=${checked.data} />`
-            : html`<small>It appears once the scenario is valid.</small>`}
+        <${Card} title="Estimate for the longest run">
+          ${
+            checkable && checked.data && !error
+              ? html`<${Estimate} checked=${checked.data} />`
+              : html`<small>It appears once the scenario is valid.</small>`
+          }
           <div class="row launch">
             <label>Seed<input type="number" min="0" placeholder="Any" value=${seed} onInput=${(event) => setSeed(event.target.value)} /></label>
             <button class="primary" disabled=${!checkable || Boolean(error)} aria-busy=${action.busy}>Start the run</button>

@@ -6,7 +6,8 @@ import { html } from "../lib/ui.js";
 import { Card, Failure, Figures, Loading, Table } from "../parts/basics.js";
 
 function Workers({ workers }) {
-  if (!workers.length) return html`<p>No service is running, so runs wait. Start them with <code>folkmoot up</code>.</p>`;
+  if (!workers.length)
+    return html`<p>No service is running, so runs wait. Start them with <code>folkmoot up</code>.</p>`;
   const row = ({ id, services, embedded }) => html`
     <li key=${id}>
       <span class="row">${services.map((service) => html`<span class="tag">${service}</span>`)}</span>
@@ -48,7 +49,10 @@ function DeadLetters({ letters, count, onChange }) {
     </li>
   `;
   return html`
-    <${Card} title="Dead letters" tools=${count > letters.length && html`<small>the newest ${letters.length} of ${number(count)}</small>`}>
+    <${Card}
+      title="Dead letters"
+      tools=${count > letters.length && html`<small>the newest ${letters.length} of ${number(count)}</small>`}
+    >
       <${Failure} error=${action.error} />
       ${count ? html`<ul class="list">${letters.map(row)}</ul>` : html`<small>None. A message that no service can handle would be listed here.</small>`}
     <//>
@@ -66,10 +70,14 @@ export function System() {
     <${Failure} error=${error} />
     <div class="pair">
       <${Card} title="Runs">
-        <${Figures} of=${{ Running: runs.running, Waiting: runs.waiting, Paused: runs.paused, Ended: runs.ended }} />
+        <${Figures}
+          of=${{ Running: runs.running, Waiting: runs.waiting, Paused: runs.paused, Ended: runs.ended }}
+        />
       <//>
       <${Card} title="Spend" tools=${html`<small>of the stored runs</small>`}>
-        <${Figures} of=${{ Calls: spend.calls, "Tokens in": spend.input_tokens, "Tokens out": spend.output_tokens, Cost: spend.cost }} />
+        <${Figures}
+          of=${{ Calls: spend.calls, "Tokens in": spend.input_tokens, "Tokens out": spend.output_tokens, Cost: spend.cost }}
+        />
       <//>
       <${Card} title="Queues"><${Queues} queues=${data.queues} /><//>
       <div class="stack">

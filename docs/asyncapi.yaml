@@ -1,0 +1,631 @@
+asyncapi: 3.0.0
+info:
+  title: Folkmoot streams
+  version: "1"
+  description: >-
+    The Redis streams that other programs may use. A payload here is a stream entry's fields, all
+    of them text. The braces in an address are literal: they are the namespace's Redis hash tag,
+    which is `folkmoot` unless FOLKMOOT_NAMESPACE says otherwise.
+servers:
+  redis:
+    host: localhost:6379
+    protocol: redis
+channels:
+  scenarios:
+    address: "{tag}:scenarios"
+    parameters:
+      tag: {$ref: "#/components/parameters/tag"}
+    messages:
+      scenario: {$ref: "#/components/messages/scenario"}
+  log:
+    address: "{tag}:run:{run}"
+    description: A run's log. The id of each entry is its event's `seq`, then `-0`.
+    parameters:
+      tag: {$ref: "#/components/parameters/tag"}
+      run: {description: The run's id.}
+    messages:
+      event: {$ref: "#/components/messages/event"}
+  external:
+    address: "{tag}:external:{program}"
+    description: Read it in the consumer group `folkmoot`.
+    parameters:
+      tag: {$ref: "#/components/parameters/tag"}
+      program: {description: "The external agent's `program`, or else its id."}
+    messages:
+      request: {$ref: "#/components/messages/request"}
+  replies:
+    address: null
+    description: The stream that a request names in `reply_to`.
+    messages:
+      reply: {$ref: "#/components/messages/reply"}
+  dead:
+    address: "{tag}:dead"
+    parameters:
+      tag: {$ref: "#/components/parameters/tag"}
+    messages:
+      letter: {$ref: "#/components/messages/letter"}
+operations:
+  startRun:
+    action: receive
+    summary: Folkmoot starts a run for each entry, also those added before it was started.
+    channel: {$ref: "#/channels/scenarios"}
+  appendEvent:
+    action: send
+    summary: Folkmoot appends to a run's log. Nobody else may.
+    channel: {$ref: "#/channels/log"}
+  askProgram:
+    action: send
+    summary: Folkmoot asks another program to speak or answer for an agent.
+    channel: {$ref: "#/channels/external"}
+    reply:
+      address: {location: "$message.payload#/reply_to"}
+      channel: {$ref: "#/channels/replies"}
+  giveUp:
+    action: send
+    summary: Folkmoot sets aside an entry that no service could handle.
+    channel: {$ref: "#/channels/dead"}
+components:
+  parameters:
+    tag:
+      description: The namespace in braces.
+      default: "{folkmoot}"
+  messages:
+    scenario:
+      payload:
+        type: object
+        required: [scenario]
+        properties:
+          scenario: {type: string, description: "A built-in's name, or YAML or JSON that names no file."}
+          run:
+            type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,199}$
+            description: The same id twice starts one run.
+          seed: {type: string, pattern: "^[0-9]*$"}
+      examples:
+        - payload: {scenario: third-place, run: my-first, seed: "7"}
+    event:
+      payload:
+        type: object
+        required: [event]
+        properties:
+          event:
+            type: string
+            contentMediaType: application/json
+            contentSchema: {$ref: "#/components/schemas/Event"}
+          cause: {type: string, description: "Internal: what led to the event, for replay."}
+    request:
+      payload:
+        type: object
+        required: [run, key, reply_to, request]
+        properties:
+          run: {type: string}
+          key: {type: string}
+          reply_to: {type: string}
+          request: {type: string, contentMediaType: application/json, description: See external-agents.md.}
+          traceparent: {type: string}
+    reply:
+      payload:
+        type: object
+        required: [run, key]
+        properties:
+          run: {type: string}
+          key: {type: string}
+          reply: {type: string, contentMediaType: application/json}
+          error: {type: string, description: In place of `reply`.}
+    letter:
+      payload:
+        type: object
+        required: [stream, at, run, error]
+        properties:
+          stream: {type: string}
+          at: {type: string, format: date-time}
+          run: {type: string, description: Empty if the entry named none.}
+          error: {type: string}
+        patternProperties:
+          ^entry\.: {type: string, description: The first 100000 bytes of each of the entry's fields.}
+  # The rest is written from the event models by `python -m tests.support.asyncapi`.
+  schemas:
+    Event:
+      type: object
+      required: [run, seq, at, type]
+      properties:
+        run: {type: string}
+        seq: {type: integer, minimum: 1}
+        at: {type: string, format: date-time}
+        type: {type: string}
+      oneOf:
+      - {$ref: '#/components/schemas/AnswerGiven'}
+      - {$ref: '#/components/schemas/AnswerMissed'}
+      - {$ref: '#/components/schemas/ChainAnswered'}
+      - {$ref: '#/components/schemas/MemoriesFormed'}
+      - {$ref: '#/components/schemas/MoveRefused'}
+      - {$ref: '#/components/schemas/NetworkDrawn'}
+      - {$ref: '#/components/schemas/NewsArrived'}
+      - {$ref: '#/components/schemas/OpinionFormed'}
+      - {$ref: '#/components/schemas/PersonAwaited'}
+      - {$ref: '#/components/schemas/PhaseClosed'}
+      - {$ref: '#/components/schemas/PhaseStarted'}
+      - {$ref: '#/components/schemas/PluginRan'}
+      - {$ref: '#/components/schemas/PollAnswered'}
+      - {$ref: '#/components/schemas/PollClosed'}
+      - {$ref: '#/components/schemas/PollOpened'}
+      - {$ref: '#/components/schemas/RunEnded'}
+      - {$ref: '#/components/schemas/RunForked'}
+      - {$ref: '#/components/schemas/RunPaused'}
+      - {$ref: '#/components/schemas/RunResumed'}
+      - {$ref: '#/components/schemas/RunStarted'}
+      - {$ref: '#/components/schemas/SpeakerChosen'}
+      - {$ref: '#/components/schemas/TalkClosed'}
+      - {$ref: '#/components/schemas/TalkEnded'}
+      - {$ref: '#/components/schemas/TalkRecapped'}
+      - {$ref: '#/components/schemas/TiesChanged'}
+      - {$ref: '#/components/schemas/TimePassed'}
+      - {$ref: '#/components/schemas/TurnMissed'}
+      - {$ref: '#/components/schemas/TurnSpoken'}
+    AnswerGiven:
+      description: An answer to a poll, a panel's question or a judge's. A judge has no `agent`.
+      properties:
+        type: {const: answer.given}
+        question: {type: string}
+        agent:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        answer: {}
+        chain: {additionalProperties: true, type: object}
+      required: [question, agent, answer]
+      type: object
+    AnswerMissed:
+      properties:
+        type: {const: answer.missed}
+        question: {type: string}
+        agent:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        reason: {type: string}
+      required: [question, agent, reason]
+      type: object
+    ChainAnswered:
+      description: An agent ran a chain on what it heard. What is too long for one prompt has several
+        parts.
+      properties:
+        type: {const: chain.answered}
+        round: {type: integer}
+        phase: {type: string}
+        agent: {type: string}
+        part: {type: integer}
+        answers: {additionalProperties: true, type: object}
+        fault:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      required: [round, phase, agent, part, answers]
+      type: object
+    Experience:
+      description: Something that `agents` said, heard or thought. With None, everyone heard it.
+      properties:
+        agents:
+          anyOf:
+          - items: {type: string}
+            type: array
+          - {type: 'null'}
+        source: {type: string}
+        target: {default: '', type: string}
+        action: {type: string}
+        content: {type: string}
+        importance: {default: 0.5, type: number}
+      required: [agents, source, action, content]
+      type: object
+    MemoriesFormed:
+      description: What a society's agents took from a phase, in the order in which they remember it.
+      properties:
+        type: {const: memories.formed}
+        round: {type: integer}
+        phase: {type: string}
+        memories:
+          items: {$ref: '#/components/schemas/Experience'}
+          type: array
+      required: [round, phase, memories]
+      type: object
+    Mind:
+      description: What an agent brings from a society into one of its talks or polls.
+      properties:
+        kept: {additionalProperties: true, description: 'Poll answers and `let` values, seen as `me.NAME`.',
+          type: object}
+        opinion: {default: '', type: string}
+        memories:
+          default: []
+          description: Shown as they are, without retrieval.
+          items: {type: string}
+          type: array
+      type: object
+    MoveRefused:
+      properties:
+        type: {const: move.refused}
+        agent: {type: string}
+        reason: {type: string}
+      required: [agent, reason]
+      type: object
+    NetworkDrawn:
+      description: A society's network, which replaces any earlier one. A tie has no direction.
+      properties:
+        type: {const: network.drawn}
+        ties:
+          items:
+            items:
+            - {type: string}
+            - {type: string}
+            maxItems: 2
+            minItems: 2
+            type: array
+          type: array
+        complete: {default: false, description: 'Everyone is tied to everyone, and there are too many ties
+            to list.', type: boolean}
+      required: [ties]
+      type: object
+    NewsArrived:
+      description: 'Something from outside: a remark in a conversation, or news for a society.'
+      properties:
+        type: {const: news.arrived}
+        text: {type: string}
+        source: {default: '', type: string}
+      required: [text]
+      type: object
+    OpinionFormed:
+      description: An agent reflected.
+      properties:
+        type: {const: opinion.formed}
+        round: {type: integer}
+        agent: {type: string}
+        before: {type: string}
+        after: {type: string}
+        chain: {additionalProperties: true, type: object}
+      required: [round, agent, before, after]
+      type: object
+    PersonAwaited:
+      description: The run waits for a person. `moves` maps each legal move to its goal and fields.
+      properties:
+        type: {const: person.awaited}
+        agent: {type: string}
+        moves:
+          additionalProperties: {additionalProperties: true, type: object}
+          type: object
+        deadline:
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+      required: [agent, moves]
+      type: object
+    PhaseClosed:
+      description: All that the phase changed is in the log, so a fork can start here.
+      properties:
+        type: {const: phase.closed}
+        round: {type: integer}
+        phase: {type: string}
+        kind: {type: string}
+        n: {description: 'How many agents, talks or ties the results rest on.', type: integer}
+        missing: {type: integer}
+        skipped: {type: integer}
+        results:
+          additionalProperties:
+            anyOf:
+            - {type: integer}
+            - {type: number}
+          type: object
+      required: [round, phase, kind, n, missing, skipped, results]
+      type: object
+    PhaseStarted:
+      properties:
+        type: {const: phase.started}
+        round: {type: integer}
+        phase: {type: string}
+        kind: {type: string}
+        agents:
+          anyOf:
+          - items: {type: string}
+            type: array
+          - {type: 'null'}
+          default: null
+          description: Who takes part, if not everyone. A talk has `pairs` instead.
+        pairs:
+          default: []
+          items:
+            items:
+            - {type: string}
+            - {type: string}
+            maxItems: 2
+            minItems: 2
+            type: array
+          type: array
+        skipped: {default: 0, description: 'The pairs who do not talk, as the talk reads an answer that
+            is missing.', type: integer}
+        text: {default: '', description: 'A broadcast, unless each agent hears its own.', type: string}
+      required: [round, phase, kind]
+      type: object
+    PluginRan:
+      description: What a custom phase keeps on agents, and measured. Its memories and ties come
+        before it.
+      properties:
+        type: {const: plugin.ran}
+        round: {type: integer}
+        phase: {type: string}
+        kept:
+          additionalProperties: {additionalProperties: true, type: object}
+          type: object
+        results:
+          additionalProperties:
+            anyOf:
+            - {type: integer}
+            - {type: number}
+          type: object
+      required: [round, phase, kept, results]
+      type: object
+    PollAnswered:
+      description: A share of a society's poll, which was the panel `child`.
+      properties:
+        type: {const: poll.answered}
+        round: {type: integer}
+        phase: {type: string}
+        child: {type: string}
+        share: {type: integer}
+        answers: {additionalProperties: true, type: object}
+        missing:
+          items: {type: string}
+          type: array
+        chains:
+          additionalProperties: {additionalProperties: true, type: object}
+          type: object
+        detail: {default: '', type: string}
+      required: [round, phase, child, share, answers, missing]
+      type: object
+    PollClosed:
+      properties:
+        type: {const: poll.closed}
+        poll: {type: string}
+        round: {description: "The society's round; in a conversation, how often this poll has been held.",
+          type: integer}
+        tally:
+          additionalProperties: {type: integer}
+          type: object
+        missing:
+          items: {type: string}
+          type: array
+        answers: {additionalProperties: true, type: object}
+        let:
+          additionalProperties: {additionalProperties: true, type: object}
+          type: object
+        state:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      required: [poll, round, tally, missing]
+      type: object
+    PollOpened:
+      properties:
+        type: {const: poll.opened}
+        poll: {type: string}
+        voters:
+          items: {type: string}
+          type: array
+      required: [poll, voters]
+      type: object
+    Remark:
+      description: Something said in a talk. Without `agent`, it is the result of a ballot.
+      properties:
+        agent: {type: string}
+        text: {type: string}
+        secret: {default: false, description: 'An answer to a ballot, which the partner did not hear.',
+          type: boolean}
+      required: [agent, text]
+      type: object
+    RunEnded:
+      properties:
+        type: {const: run.ended}
+        reason:
+          enum: [completed, turn_limit, stalled, no_legal_move, cancelled, failed]
+          type: string
+        state:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        outcome: {additionalProperties: true, type: object}
+        usage: {additionalProperties: true, description: 'Added by the log, which counts what was paid for.',
+          type: object}
+        detail: {default: '', type: string}
+      required: [reason, state, outcome]
+      type: object
+    RunForked:
+      description: The events before this one were copied from `source`. From here on, `scenario`
+        holds.
+      properties:
+        type: {const: run.forked}
+        source: {type: string}
+        scenario: {additionalProperties: true, type: object}
+        seed: {type: integer}
+        trace_id: {type: string}
+      required: [source, scenario, seed, trace_id]
+      type: object
+    RunPaused:
+      properties:
+        type: {const: run.paused}
+        reason:
+          enum: [user, budget, model_error]
+          type: string
+        detail: {type: string}
+      required: [reason, detail]
+      type: object
+    RunResumed:
+      properties:
+        type: {const: run.resumed}
+      type: object
+    RunStarted:
+      properties:
+        type: {const: run.started}
+        scenario: {additionalProperties: true, type: object}
+        seed: {type: integer}
+        trace_id: {type: string}
+        version: {type: string}
+        format: {type: integer}
+        within:
+          anyOf:
+          - {$ref: '#/components/schemas/Within'}
+          - {type: 'null'}
+          default: null
+      required: [scenario, seed, trace_id, version, format]
+      type: object
+    SpeakerChosen:
+      properties:
+        type: {const: speaker.chosen}
+        agent: {type: string}
+        by:
+          enum: [rule, address, oracle, fallback]
+          type: string
+        recap:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        reason:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+        mood:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      required: [agent, by]
+      type: object
+    TalkClosed:
+      description: The oracle closed the talk.
+      properties:
+        type: {const: talk.closed}
+        recap: {type: string}
+        reason: {type: string}
+      required: [recap, reason]
+      type: object
+    TalkEnded:
+      description: One of a society's talks, which was the run `child`.
+      properties:
+        type: {const: talk.ended}
+        round: {type: integer}
+        phase: {type: string}
+        child: {type: string}
+        agents:
+          items:
+          - {type: string}
+          - {type: string}
+          maxItems: 2
+          minItems: 2
+          type: array
+        reason:
+          enum: [completed, turn_limit, stalled, no_legal_move, cancelled, failed]
+          type: string
+        detail: {default: '', type: string}
+        outcome: {additionalProperties: true, type: object}
+        skipped: {default: false, description: 'A ballot lacked an answer, so the outcome does not count.',
+          type: boolean}
+        remarks:
+          default: []
+          items: {$ref: '#/components/schemas/Remark'}
+          type: array
+        kept:
+          additionalProperties: {additionalProperties: true, type: object}
+          type: object
+        notes:
+          additionalProperties: {type: string}
+          description: What `remember` gave for each agent, who holds the last `keep` of this phase's
+            notes.
+          type: object
+        keep: {default: 0, type: integer}
+      required: [round, phase, child, agents, reason]
+      type: object
+    TalkRecapped:
+      description: '`recap` now stands for the first `lines` lines of the transcript. None: it failed.'
+      properties:
+        type: {const: talk.recapped}
+        recap:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        lines: {type: integer}
+      required: [recap, lines]
+      type: object
+    TiesChanged:
+      properties:
+        type: {const: ties.changed}
+        round: {type: integer}
+        phase: {type: string}
+        dropped:
+          items:
+            items:
+            - {type: string}
+            - {type: string}
+            maxItems: 2
+            minItems: 2
+            type: array
+          type: array
+        added:
+          items:
+            items:
+            - {type: string}
+            - {type: string}
+            maxItems: 2
+            minItems: 2
+            type: array
+          type: array
+        skipped: {description: The ties that were left alone because an answer was missing., type:
+            integer}
+      required: [round, phase, dropped, added, skipped]
+      type: object
+    TimePassed:
+      description: A panel has been open for `seconds`, pauses left out, which is somebody's deadline.
+      properties:
+        type: {const: time.passed}
+        seconds: {type: number}
+      required: [seconds]
+      type: object
+    TurnMissed:
+      description: A person or a program let its deadline pass.
+      properties:
+        type: {const: turn.missed}
+        agent: {type: string}
+      required: [agent]
+      type: object
+    TurnSpoken:
+      properties:
+        type: {const: turn.spoken}
+        agent: {type: string}
+        move: {type: string}
+        text: {type: string}
+        fields: {additionalProperties: true, type: object}
+        state: {type: string}
+        forced: {type: boolean}
+        let: {additionalProperties: true, type: object}
+        chain: {additionalProperties: true, description: The answers of the chain that ran first. No
+            other agent sees them., type: object}
+      required: [agent, move, text, fields, state, forced]
+      type: object
+    Within:
+      description: Where a child run stands in its parent.
+      properties:
+        parent: {type: string}
+        key: {description: The parent's request that this run answers., type: string}
+        scope: {additionalProperties: true, description: 'More names for expressions, such as `round`.',
+          type: object}
+        minds:
+          additionalProperties: {$ref: '#/components/schemas/Mind'}
+          type: object
+        recall_upto:
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+          description: Agents recall from this many events of the parent's log; with None they do not.
+      required: [parent, key]
+      type: object

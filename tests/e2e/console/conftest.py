@@ -1,0 +1,54 @@
+"""A page in the system's Chromium. An error in it, or a request to another host, fails the test."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.gateway import gateway
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture
+async def page():
+    if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
+        pytest.skip("Chromium is not on PATH")
+    expect.set_options(timeout=60_000)
+    faults, hosts = [], set()
+
+    def logged(message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            faults.append(message.text)
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
+        opened = await browser.new_page(reduced_motion="reduce", locale="en-US")
+        opened.set_default_timeout(60_000)
+        opened.on("pageerror", lambda error: faults.append(error.stack))
+        opened.on("console", logged)
+        opened.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+        yield opened
+        await browser.close()
+    assert faults == []
+    assert hosts == {"127.0.0.1"}
+
+
+@pytest.fixture
+async def http(node, options):
+    async with gateway(options, trace_url="http://127.0.0.1/traces/{trace_id}") as opened:
+        yield opened
+
+
+@pytest.fixture
+def visit(http, page):
+    return lambda place: page.goto(f"{http.base_url}#/{place}")

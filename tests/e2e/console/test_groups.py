@@ -1,0 +1,123 @@
+"""Panels and societies in a browser."""
+
+import json
+
+from playwright.async_api import expect
+
+from tests.support.gateway import log_of, submit, until
+from tests.support.stub_model import prompt_of
+
+CENTRE_OF_COLOUR = """(canvas, variable) => {
+    const hex = getComputedStyle(canvas).getPropertyValue(variable).trim();
+    const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+    const { width, height } = canvas;
+    const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+    let [x, y, pixels] = [0, 0, 0];
+    for (let i = 0; i < width * height; i++) {
+        if (data[4 * i + 3] < 255 || wanted.some((value, k) => data[4 * i + k] !== value)) continue;
+        [x, y, pixels] = [x + (i % width), y + Math.floor(i / width), pixels + 1];
+    }
+    return pixels && { x: x / pixels, y: y / pixels };
+}"""
+
+
+async def test_a_panel_shows_answers_the_missing_and_the_result(page, visit, http, stub):
+    stub.script = lambda body: {"answer": "maybe" if "mumbles" in prompt_of(body) else "yes"}
+    agents = [
+        {"name": "Ada"},
+        {"name": "Bo", "persona": "mumbles"},
+        {"id": "me", "driver": "human"},
+    ]
+    question = {"ask": "Build {{ data.what }}?", "options": ["yes", "no"]}
+    panel = {"kind": "panel", "agents": agents, "question": question, "combine": "vote"}
+    await visit(f"runs/{await submit(http, panel | {'data': {'what': 'a library'}})}")
+    missing, result = (page.get_by_role("region", name=name) for name in ("Missing", "Result"))
+    await expect(page.get_by_role("region", name="Question")).to_contain_text("Build a library?")
+    await expect(page.locator(".turn .speaker")).to_have_text(["Ada"])
+    await expect(missing).to_contain_text("meStill to answer.")
+    await page.get_by_label("Your answer").select_option("yes")
+    await page.get_by_role("button", name="Answer").click()
+    await expect(result).to_contain_text("winneryes")
+    await expect(result.locator(".tally li")).to_have_text(["yes2", "no0"])
+    await expect(missing.locator("bdi")).to_have_text(["Bo"])
+
+
+async def test_a_society_is_explored_by_round_and_by_agent(page, visit, http, stub):
+    def script(body):
+        prompt, schema = prompt_of(body), json.dumps(body.get("response_format"))
+        if "Why so?" in prompt:
+            return {"answer": "I like books."} if "answer" in schema else "I like books."
+        if '"yes"' in schema and "round 2?" in prompt and "A hermit." in prompt:
+            return {"answer": "pass"}
+        if '"yes"' in schema:
+            return {"answer": "no" if "round 2?" in prompt and "A baker." not in prompt else "yes"}
+        return None
+
+    stub.script = script
+    society = {
+        "kind": "society",
+        "agents": [
+            {"name": "Ada", "persona": "A baker."},
+            {"name": "Bo", "persona": "A hermit."},
+            {"name": "Cy"},
+            {"name": "Di"},
+        ],
+        "network": {"type": "ring", "k": 2},
+        "rounds": 2,
+        "phases": [
+            {"broadcast": {"text": "The library leaks."}},
+            {"talk": {}},
+            {"reflect": {}},
+            {"poll": {"id": "vote", "ask": "Vote in round {{ round }}?", "options": ["yes", "no"]}},
+        ],
+    }
+    await visit(f"runs/{(run := await submit(http, society))}")
+    legend, canvas = page.locator(".legend li"), page.locator(".network canvas")
+    await expect(legend).to_have_text(["yes 1", "no 2", "no answer 1"])
+    chart = page.get_by_role("region", name="vote by round").get_by_role("img")
+    await expect(chart).to_have_attribute("aria-label", "yes: 4, 1; no: 0, 2")
+
+    await expect(canvas).to_have_attribute("aria-busy", "false")
+    await page.wait_for_function(
+        f"() => ({CENTRE_OF_COLOUR})(document.querySelector('.network canvas'), '--tone-1')"
+    )
+    await canvas.click(position=await canvas.evaluate(CENTRE_OF_COLOUR, "--tone-0"))
+    ada = page.get_by_role("region", name="Ada")
+    opinions = [e for e in await log_of(http, run) if e["type"] == "opinion.formed"]
+    last = [event["after"] for event in opinions if event["agent"] == "ada"][-1]
+    for text in ("A baker.", "The library leaks.", last):
+        await expect(ada).to_contain_text(text)
+    await ada.get_by_label("Your question").fill("Why so?")
+    await page.keyboard.press("Enter")
+    await expect(ada.locator(".interview .speech")).to_have_text("I like books.")
+
+    await page.get_by_role("slider").press("ArrowLeft")
+    await expect(legend).to_have_text(["yes 4", "no 0"])
+    await expect(ada).not_to_contain_text("Round 2")
+    await page.get_by_role("button", name="Fork from here").click()
+    await page.get_by_label("Changes").fill("rounds=3")
+    await page.get_by_role("button", name="Start the fork").click()
+    await expect(page.locator("output")).to_have_text("Round 3 of 3")
+
+
+async def test_one_of_two_thousand_agents_is_found_by_keyboard_on_a_phone(page, visit, http):
+    society = {
+        "kind": "society",
+        "agents": {"generate": {"count": 2000, "traits": {"age": {"min": 18, "max": 90}}}},
+        "network": {"type": "small_world", "k": 4, "p": 0.1},
+        "phases": [{"broadcast": {"text": "The bridge is shut."}}],
+    }
+    await until(http, run := await submit(http, society), "ended")
+    last = (await http.get(f"/api/runs/{run}/agents")).json()["agents"][-1]
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await visit(f"runs/{run}")
+    await expect(page.get_by_role("img", name="2000 agents and 4000 ties")).to_have_attribute(
+        "aria-busy", "false"
+    )
+    await page.get_by_label("Find an agent").fill(last["id"])
+    await expect(page.locator(".members bdi")).to_have_text([last["name"]])
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".agent")).to_contain_text(f"age{last['persona']['age']}")
+    await expect(page.locator(".agent")).to_contain_text("The bridge is shut.")
+    assert await page.evaluate("() => document.documentElement.scrollWidth") == 360
