@@ -141,11 +141,13 @@ async def test_every_route_of_a_run_answers_404_for_an_unknown_one(http):
         assert "no run 'nope'" in reply.json()["error"]["message"]
 
 
-@pytest.mark.parametrize("body", ["not json", "[]", '{"text": 5}', '{"text": "a", "\\ud800": 1}'])
+@pytest.mark.parametrize(
+    "body", ["not json", "[]", '{"agent": "a", "move": "\\ud800"}', '{"\\ud800": 1}']
+)
 async def test_a_malformed_body_is_explained(options, body):
     async with gateway(options) as http:
         headers = {"Content-Type": "application/json"}
-        reply = await http.post("/api/runs/any/inject", content=body, headers=headers)
+        reply = await http.post("/api/runs/any/say", content=body, headers=headers)
     assert reply.status_code == 400
     assert reply.json()["error"]["message"]
 

@@ -7,7 +7,11 @@ import httpx2
 import pytest
 
 from folkmoot.bus import connection
+from folkmoot.settings import load_settings
+from folkmoot.system import SERVICES
 from tests.support.gateway import TALK, WAITING, events_in, gateway, log_of, submit, until
+from tests.support.redis import RedisServer
+from tests.support.system import serving
 
 
 @pytest.fixture
@@ -91,3 +95,18 @@ async def test_stopping_the_gateway_closes_its_streams_cleanly(node, options):
             request = http.build_request("GET", f"/api/runs/{run}/stream")
             listener = asyncio.create_task(listen(await outsider.send(request, stream=True)))
         assert (await listener)[-1] == "person.awaited"
+
+
+async def test_a_stream_rides_out_a_restart_of_redis_and_health_shows_it(options, tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        options["redis_url"] = server.url
+        async with serving(load_settings(**options), SERVICES), gateway(options) as http:
+            run = await submit(http, WAITING)
+            seq = (await until(http, run, "waiting"))["seq"]
+            async with http.stream("GET", f"/api/runs/{run}/stream?after={seq}") as response:
+                server.kill()
+                assert (await http.get("/healthz")).status_code == 503
+                await asyncio.to_thread(server.start)
+                await http.post(f"/api/runs/{run}/cancel")
+                assert [event["seq"] async for event in events_in(response)] == [seq + 1]
+            assert (await http.get("/healthz")).status_code == 200

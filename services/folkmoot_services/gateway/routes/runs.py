@@ -41,7 +41,7 @@ class Speech(Shape):
     agent: str
     """The id or name of an agent with `driver: human`."""
     text: str = ""
-    move: str | None = None
+    move: str | None = Field(None, max_length=200)
     """Needed when several moves are legal."""
     fields: Json = Field(default_factory=dict)
 

@@ -26,7 +26,7 @@ export function ForkDialog({ run, at, onClose }) {
         ></textarea>
       </label>
       <label>
-        <span>Seed <small>with no change and the same seed, the run repeats itself</small></span>
+        <span>Seed <small>another seed gives another run</small></span>
         <input name="seed" type="number" min="0" placeholder="The same" />
       </label>
     <//>
