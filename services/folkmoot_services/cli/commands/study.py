@@ -1,0 +1,81 @@
+"""`study` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from folkmoot_services.cli import options as opt
+
+ORDER = 50
+
+
+def register(app: typer.Typer) -> None:
+    for command in (study, report):
+        app.command()(command)
+
+
+def study(
+    scenario: opt.ScenarioArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The study's folder.")],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH=A,B", help="Values to compare. Several make a grid."),
+    ] = None,
+    repeat: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Seeds for each condition; at first 5.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The first seed; the others count up.")
+    ] = None,
+    assignments: opt.SetOption = None,
+    parallel: Annotated[
+        int | None, typer.Option(min=1, max=256, metavar="N", help="Runs at once.")
+    ] = None,
+    max_tokens: opt.MaxTokens = None,
+    max_calls: opt.MaxCalls = None,
+    max_cost: opt.MaxCost = None,
+    _plugins: opt.PluginOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Run a grid of conditions and seeds, and compare the outcomes.
+
+    Writes runs.csv and report.html. The same command again goes on where it stopped.
+    A budget is for the whole study.
+    """
+    from folkmoot.domain.kinds import validate
+    from folkmoot.domain.scenario import Budget
+    from folkmoot.studies.design import check_design, settle
+    from folkmoot.studies.folder import Folder
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.studying import conduct
+
+    budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
+    design, folder = check_design(scenario, assignments or (), vary or ()), Folder(out)
+    with folder.held():
+        manifest = settle(folder, design, seed, repeat, budget)
+        status = with_system(
+            lambda system: conduct(
+                system, folder, design, manifest, repeat or manifest.repeat, parallel, as_json
+            )
+        )
+    raise typer.Exit(status)
+
+
+def report(
+    run: opt.RunArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write it; RUN.html if left out.")
+    ] = None,
+) -> None:
+    """Write one run's report, as one HTML file."""
+    from folkmoot.studies.folder import writing
+    from folkmoot.studies.report import run_report
+    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import note
+
+    page = with_system(lambda system: run_report(system.runs, run))
+    with writing(path := out or Path(f"{run}.html")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, "utf-8", errors="replace")
+    note(f"Wrote {path}.")

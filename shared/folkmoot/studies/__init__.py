@@ -1,0 +1,1 @@
+"""Studies: a grid of conditions and seeds, its statistics, and reports."""

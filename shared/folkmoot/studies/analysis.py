@@ -1,0 +1,161 @@
+"""A study's rows, its outcomes by condition, and the differences between conditions."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from folkmoot.domain.base import Json
+from folkmoot.domain.expressions import show
+from folkmoot.records.tables import squared
+from folkmoot.studies import intervals
+from folkmoot.studies.grid import Condition, contrasts
+from folkmoot.studies.intervals import Interval
+from folkmoot.studies.results import COUNTS, USAGE, Result, is_number
+
+MAX_CATEGORIES = 12
+
+_LONGEST_CATEGORY = 40
+_LEADING = ("seed", "run", "status", "reason", "state")
+_TRAILING = (*USAGE, "models", *COUNTS, "detail")
+
+
+class Difference(NamedTuple):
+    first: int
+    second: int
+    interval: Interval
+    """Of the second condition less the first. Its `n` counts seeds with a value in both."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """A number, or the share of runs in which an outcome is true, or is `category`."""
+
+    outcome: str
+    category: str | None
+    is_share: bool
+    values: list[dict[int, float]]
+    """For each condition, by seed."""
+    nulls: list[int]
+    """For each condition, the runs that ended well but have no value."""
+    estimates: list[Interval]
+    differences: list[Difference]
+
+    @property
+    def name(self) -> str:
+        return self.outcome if self.category is None else f"{self.outcome} = {self.category}"
+
+
+class Analysis:
+    def __init__(self, conditions: Sequence[Condition], results: Sequence[Result]) -> None:
+        self.conditions, self.paths = conditions, list(conditions[0].values)
+        self.groups: list[list[Result]] = [[] for _ in conditions]
+        for result in results:
+            self.groups[result.condition].append(result)
+        self.results = [result for group in self.groups for result in group]
+        taken = {*self.paths, *_LEADING, *_TRAILING}
+        names = dict.fromkeys(name for result in self.results for name in result.outcome)
+        # A mapping that was null in some runs is there under its own name and its keys' too.
+        self._columns = {
+            name: f"outcome.{name}" if name in taken else name
+            for name in names
+            if any(r.outcome.get(name) is not None for r in self.results)
+            or not any(other.startswith(f"{name}.") for other in names)
+        }
+        self._contrasts = contrasts(conditions)
+        self.texts: list[str] = []
+        """The outcomes that are free text, which have no summary."""
+        self.measures = list(self._measure_all())
+
+    def rows(self) -> list[Json]:
+        rows = (
+            self.conditions[result.condition].cells()
+            | {name: getattr(result, name) for name in _LEADING}
+            | {column: result.outcome.get(name) for name, column in self._columns.items()}
+            | {name: result.usage.get(name) for name in USAGE}
+            | {"models": " ".join(result.usage.get("models", ()))}
+            | {name: result.counts.get(name) for name in COUNTS}
+            | {"detail": result.detail}
+            for result in self.results
+        )
+        return squared(rows)
+
+    def tally(self, condition: int) -> Json:
+        """Account for every run of a condition, and for what went wrong inside them."""
+        group = self.groups[condition]
+        ended, counted = sum(r.ended for r in group), sum(r.counted for r in group)
+        return {
+            "runs": len(group),
+            "counted": counted,
+            "failed": ended - counted,
+            "unfinished": len(group) - ended,
+            "reasons": dict(Counter(r.reason for r in group if r.ended).most_common()),
+            **{name: sum(r.counts.get(name, 0) for r in group) for name in COUNTS},
+            **{name: sum(r.usage.get(name, 0) for r in group) for name in USAGE},
+        }
+
+    def cautions(self) -> Iterator[str]:
+        used = [{tuple(r.usage.get("models", ())) for r in g if r.counted} for g in self.groups]
+        if any(len(sets - {()}) > 1 for sets in used):
+            yield "Runs of one condition used different models. See `models` in runs.csv."
+        failures = Counter(r.detail or r.reason for r in self.results if r.ended and not r.counted)
+        for detail, times in failures.most_common(3):
+            yield f"{times:,} failed or cancelled: {detail}"
+        if self.texts:
+            yield f"Free text is in runs.csv only: {', '.join(self.texts[:20])}."
+
+    def _measure_all(self) -> Iterator[Measure]:
+        for name, column in self._columns.items():
+            yield from self._measure(column, lambda r, name=name: r.outcome.get(name))
+        if len({result.state for result in self.results if result.counted}) > 1:
+            yield from self._measure("state", lambda r: r.state)
+        if any(result.counts.get("turns") for result in self.results):
+            yield from self._measure("turns", lambda r: r.counts.get("turns"))
+
+    def _measure(self, name: str, read: Callable[..., Any]) -> Iterator[Measure]:
+        found = [{r.seed: read(r) for r in group if r.counted} for group in self.groups]
+        known = [value for seeds in found for value in seeds.values() if value is not None]
+        if all(map(is_number, known)):
+            yield self._summary(name, None, False, found)
+        elif all(isinstance(value, bool) for value in known):
+            yield self._summary(name, None, True, found)
+        elif self._is_free_text(name, texts := Counter(map(show, known))):
+            self.texts.append(name)
+        else:
+            for category in sorted(texts):
+                yield self._summary(name, category, True, found)
+
+    def _is_free_text(self, name: str, texts: Counter[str]) -> bool:
+        question = self.conditions[0].scenario.get("judge", {}).get(name)
+        if isinstance(question, dict):
+            return question.get("options") is None
+        wordy = max(map(len, texts)) > _LONGEST_CATEGORY and 2 * len(texts) > texts.total()
+        return wordy or len(texts) > MAX_CATEGORIES
+
+    def _summary(
+        self, name: str, category: str | None, is_share: bool, found: list[dict[int, Any]]
+    ) -> Measure:
+        values = [
+            {
+                seed: float(value if category is None else show(value) == category)
+                for seed, value in seeds.items()
+                if value is not None
+            }
+            for seeds in found
+        ]
+        alone = intervals.share if is_share else intervals.mean
+        paired = intervals.share_difference if is_share else intervals.mean_difference
+
+        def difference(first: int, second: int) -> Difference:
+            a, b = values[first], values[second]
+            return Difference(first, second, paired([(a[s], b[s]) for s in a if s in b]))
+
+        return Measure(
+            name,
+            category,
+            is_share,
+            values,
+            nulls=[len(seeds) - len(kept) for seeds, kept in zip(found, values, strict=True)],
+            estimates=[alone(list(seeds.values())) for seeds in values],
+            differences=[difference(*pair) for pair in self._contrasts],
+        )

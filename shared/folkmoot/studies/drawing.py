@@ -1,0 +1,99 @@
+"""Figures in one style, as SVG for a page. Their text stays text, which the browser then sets."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from folkmoot.studies.summary import clipped, figure
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b5ea7", "#555555")
+"""Mostly Okabe and Ito's, which colour-blind readers can tell apart."""
+GREY = "#b8b8b8"
+WIDTH = 4.6
+
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "folkmoot",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": "#333333",
+    "ytick.labelcolor": "#333333",
+    "legend.frameon": False,
+}
+
+
+class Plot(NamedTuple):
+    title: str
+    svg: bytes
+
+    @property
+    def address(self) -> str:
+        """As an image, an SVG can run no script and its ids clash with no other's."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+def plain(text: object) -> str:
+    return _NOT_TEXT.sub("\ufffd", str(text))
+
+
+def label(text: str, width: int = 28) -> str:
+    return plain(clipped(text, width))
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # Matplotlib's font only measures the text. The browser has the glyphs that it lacks.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|constrained_layout")
+        yield
+
+
+def canvas(title: str, height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
+    sheet = Figure(figsize=(width, height), layout="constrained")
+    sheet.suptitle(label(title, int(width * 10)), x=0.01, ha="left", size=10, weight="bold")
+    return sheet, sheet.add_subplot()
+
+
+def numbers() -> FuncFormatter:
+    return FuncFormatter(lambda x, _: f"{x:z,.10g}" if abs(x) < 1e10 else figure(x))
+
+
+def legend(sheet: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
+    texts = [label(name, 40) for name in names]
+    columns = max(1, int(sheet.get_figwidth() * 11) // (max(map(len, texts)) + 6))
+    rows = -(-len(texts) // columns)
+    sheet.set_figheight(sheet.get_figheight() + 0.2 * rows)
+    sheet.legend(handles, texts, loc="outside lower left", ncols=columns)
+
+
+def finish(sheet: Figure, title: str) -> Plot:
+    buffer = io.BytesIO()
+    sheet.savefig(
+        buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    svg = buffer.getvalue()
+    return Plot(title, svg[svg.index(b"<svg") :])

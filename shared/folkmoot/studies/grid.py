@@ -1,0 +1,118 @@
+"""From `--vary PATH=A,B` to the conditions of a study, each loaded and checked."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+from folkmoot.domain.base import Frozen, Json
+from folkmoot.errors import InputError
+from folkmoot.loading import Loaded, Source, load
+
+MAX_CONDITIONS = 200
+
+_ALL_PAIRS = 4
+_QUOTED = re.compile(r"""\s*(["'])(.*?)\1\s*(?=,|$)""", re.DOTALL)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
+
+
+class Value(NamedTuple):
+    text: str
+    quoted: bool = False
+
+
+class Condition(Frozen):
+    values: dict[str, str]
+    """Each varied path's value, as it was written."""
+    scenario: Json
+    """Resolved: it names no file."""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.values.values()) or "all"
+
+    def cells(self) -> Json:
+        """Return the values with numbers as numbers, lest a minus be taken for a formula."""
+        return {path: _cell(text) for path, text in self.values.items()}
+
+
+def _cell(text: str) -> str | float:
+    if not (number := _NUMBER.fullmatch(text)):
+        return text
+    value = float(text) if number[2] else int(text)
+    return value if str(value) == text or value < 0 else text
+
+
+def read_factors(options: Sequence[str]) -> dict[str, list[Value]]:
+    factors: dict[str, list[Value]] = {}
+    for option in options:
+        path, equals, listed = option.partition("=")
+        path, values = path.strip(), list(_split(listed))
+        start = f"Cannot vary {option[:80]!r}:"
+        if not (path and equals):
+            raise InputError(f"{start} write PATH=A,B, like limits.turns=4,8.")
+        if path == "seed":
+            raise InputError(f"{start} all conditions get the same seeds. Use --seed and --repeat.")
+        if path in factors:
+            raise InputError(f"{start} that path is varied already. List its values in one --vary.")
+        if Value("") in values:
+            raise InputError(
+                f'{start} a value is empty. Remove its comma, or write "" for no text.'
+            )
+        if len({value.text for value in values}) < len(values):
+            raise InputError(f"{start} a value is listed twice. For more runs, use --repeat.")
+        factors[path] = values
+    if (size := math.prod(map(len, factors.values()))) > MAX_CONDITIONS:
+        raise InputError(f"That is {size:,} conditions. Vary less: the limit is {MAX_CONDITIONS}.")
+    return factors
+
+
+def _split(text: str) -> Iterator[Value]:
+    """Split at the commas that are outside brackets, and outside quotes round a whole value."""
+    start = 0
+    while start <= len(text):
+        if quoted := _QUOTED.match(text, start):
+            yield Value(quoted[2], quoted=True)
+            start = quoted.end() + 1
+            continue
+        end, depth = start, 0
+        while end < len(text) and (depth or text[end] != ","):
+            depth = max(0, depth + (text[end] in "[{(") - (text[end] in "]})"))
+            end += 1
+        yield Value(text[start:end].strip())
+        start = end + 1
+
+
+def load_grid(
+    source: Source, assignments: Sequence[str], factors: dict[str, list[Value]]
+) -> Iterator[tuple[Condition, Loaded]]:
+    """Yield every combination of values. The last path changes fastest."""
+    for combination in product(*factors.values()):
+        chosen = dict(zip(factors, combination, strict=True))
+        plain = [f"{path}={value.text}" for path, value in chosen.items() if not value.quoted]
+        texts = {path: value.text for path, value in chosen.items() if value.quoted}
+        values = {path: value.text for path, value in chosen.items()}
+        try:
+            loaded = load(source, [*assignments, *plain], texts)
+        except InputError as error:
+            raise in_condition(values, error) from None
+        yield Condition(values=values, scenario=loaded.document), loaded
+
+
+def in_condition(values: dict[str, str], error: Exception) -> InputError:
+    named = ", ".join(f"{path}={text[:60]}" for path, text in values.items())
+    return InputError(f"With {named}: {error}" if named else str(error))
+
+
+def contrasts(conditions: Sequence[Condition]) -> list[tuple[int, int]]:
+    """Return the pairs that differ in one path. Of many values, each is set against the first."""
+    paths = conditions[0].values
+    levels = {path: list(dict.fromkeys(c.values[path] for c in conditions)) for path in paths}
+    pairs = []
+    for path, values in levels.items():
+        for (first, a), (second, b) in combinations(enumerate(conditions), 2):
+            differing = [name for name in paths if a.values[name] != b.values[name]]
+            if differing == [path] and (len(values) <= _ALL_PAIRS or a.values[path] == values[0]):
+                pairs.append((first, second))
+    return pairs

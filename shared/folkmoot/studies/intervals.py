@@ -1,0 +1,60 @@
+"""95% intervals, with the run as the unit. Where the data give none, there is none."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, stdev
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+_UPPER = 0.975
+_Z = NormalDist().inv_cdf(_UPPER)
+_ROUNDING = 1e-12
+
+
+class Interval(NamedTuple):
+    n: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def mean(values: Sequence[float], scale: float = 0) -> Interval:
+    """Student's t. Values that are all alike say nothing of their spread, so they get no bounds.
+
+    `scale` is the size of the numbers that they were computed from, for telling rounding apart.
+    """
+    if not (n := len(values)):
+        return Interval(0)
+    centre = fmean(values)
+    if max(values) - min(values) <= _ROUNDING * max(abs(centre), scale):
+        return Interval(n, centre)
+    half = float(stdtrit(n - 1, _UPPER)) * stdev(values) / math.sqrt(n)
+    return Interval(n, centre, centre - half, centre + half)
+
+
+def share(values: Sequence[float]) -> Interval:
+    """Wilson's score interval, for ones and zeros."""
+    if not (n := len(values)):
+        return Interval(0)
+    hits = sum(values)
+    centre = (hits + _Z**2 / 2) / (n + _Z**2)
+    half = _Z * math.sqrt(hits * (n - hits) / n + _Z**2 / 4) / (n + _Z**2)
+    low, high = 0 if hits == 0 else centre - half, 1 if hits == n else centre + half
+    return Interval(n, hits / n, low, high)
+
+
+def mean_difference(pairs: Sequence[tuple[float, float]]) -> Interval:
+    """The second of each pair less the first, by the paired t."""
+    scale = max((abs(value) for pair in pairs for value in pair), default=0)
+    return mean([second - first for first, second in pairs], scale)
+
+
+def share_difference(pairs: Sequence[tuple[float, float]]) -> Interval:
+    """Bonett and Price's interval, which stays open even when every pair agrees."""
+    if not (n := len(pairs)):
+        return Interval(0)
+    gained, lost = sum(b > a for a, b in pairs), sum(b < a for a, b in pairs)
+    up, down = (gained + 1) / (n + 2), (lost + 1) / (n + 2)
+    half = _Z * math.sqrt((up + down - (up - down) ** 2) / (n + 2))
+    return Interval(n, (gained - lost) / n, max(up - down - half, -1), min(up - down + half, 1))

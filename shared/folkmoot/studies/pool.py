@@ -1,0 +1,49 @@
+"""The budget that a study's runs share, which the workers enforce."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from folkmoot.bus.commit import budget_fields
+from folkmoot.domain.base import Json
+from folkmoot.domain.scenario import Budget
+from folkmoot.errors import UnavailableError
+from folkmoot.system import System
+
+_KEPT_SECONDS = 7 * 86400
+_RENEWAL_SECONDS = 3600
+
+
+@asynccontextmanager
+async def shared_budget(
+    system: System, name: str, budget: Budget, spent: Sequence[Json]
+) -> AsyncIterator[None]:
+    """Hold the pool while the study runs. After a kill -9 it expires.
+
+    A pool that is still there has counted every call. A new one starts from the usages in `spent`.
+    """
+    key, redis, surely = system.keys.pool(name), system.redis, system.scripts.surely
+
+    async def open_pool() -> Any:
+        pipeline = redis.pipeline()
+        for unit in Budget.model_fields:
+            pipeline.hsetnx(key, unit, str(sum(usage.get(unit, 0) for usage in spent)))
+        for field, limit in budget_fields(budget).items():
+            pipeline.hset(key, field, limit)
+        return await pipeline.expire(key, _KEPT_SECONDS).execute()
+
+    async def renew() -> None:
+        while True:
+            await asyncio.sleep(_RENEWAL_SECONDS)
+            with suppress(UnavailableError):
+                await surely(lambda: redis.expire(key, _KEPT_SECONDS))
+
+    await surely(open_pool)
+    renewing = asyncio.create_task(renew())
+    try:
+        yield
+    finally:
+        renewing.cancel()
+    # After an error some runs may still be going, so the pool is left to hold them, and to expire.
+    await surely(lambda: redis.delete(key))

@@ -1,0 +1,189 @@
+"""`report.html`: one file that needs no network and no script."""
+
+import json
+from collections.abc import AsyncIterator, Iterator, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from folkmoot.bus.runs import Runs
+from folkmoot.domain.base import Json
+from folkmoot.domain.events import Event
+from folkmoot.domain.expressions import show
+from folkmoot.errors import UnknownRunError
+from folkmoot.records.usage import grouped
+from folkmoot.studies import summary
+from folkmoot.studies.analysis import Analysis
+from folkmoot.studies.drawing import Plot, plain, styled
+from folkmoot.studies.folder import Manifest
+from folkmoot.studies.network_plot import network_plot
+from folkmoot.studies.plots import MAX_ROWS, outcome_plot, series_plots
+from folkmoot.studies.results import COUNTS, Result, is_number, read_result
+from folkmoot.studies.summary import Table
+from folkmoot.studies.transcripts import Line, transcript
+from folkmoot.version import VERSION
+
+_PLOTTED = 24
+_TABULATED = 200
+_SAMPLES = 6
+_SAMPLE_LINES, _RUN_LINES = 60, 500
+_SPENDERS = 12
+_SCENARIO_CHARACTERS = 200_000
+
+
+class Sample(NamedTuple):
+    title: str
+    run: str
+    lines: list[Line]
+
+
+async def study_report(runs: Runs, manifest: Manifest, analysis: Analysis) -> str:
+    names, results = summary.labels(analysis), analysis.results
+    logs = [found async for found in _sample_logs(runs, analysis, names)]
+    counted = [[result for result in group if result.counted] for group in analysis.groups]
+    measures = analysis.measures[:_TABULATED]
+    plotted = [measure for measure in measures if any(measure.values)][:_PLOTTED]
+    cautions = list(analysis.cautions())
+    if len(plotted) == _PLOTTED or len(names) > MAX_ROWS:
+        cautions.append(f"At most {_PLOTTED} outcomes and {MAX_ROWS} conditions are plotted.")
+    seeds = [result.seed for result in results]
+    ended = sum(result.ended for result in results)
+    with styled():
+        return _page(
+            manifest.conditions[0].scenario,
+            results,
+            study=True,
+            lead=f"A study of {len(results):,} runs"
+            + f", varying {' and '.join(analysis.paths)}" * bool(analysis.paths)
+            + ("." if ended == len(results) else f". Unfinished: only {ended:,} have ended."),
+            cautions=cautions,
+            runs=summary.runs_table(analysis),
+            outcome_plots=[outcome_plot(measure, names) for measure in plotted],
+            outcomes=[
+                summary.outcomes_table(analysis, measures),
+                summary.differences_table(analysis, measures),
+            ],
+            polls=list(series_plots(counted, names, "polls")),
+            offers=list(series_plots(counted, names, "offers")),
+            networks=_networks(logs),
+            samples=[Sample(t, log[-1].run, transcript(log, _SAMPLE_LINES)) for t, log in logs],
+            costs=[_cost_by_condition(analysis, names)],
+            facts={
+                "Study": manifest.id,
+                "Seeds": f"{min(seeds)} to {max(seeds)}, the same in each condition",
+                "Folkmoot": " and ".join(dict.fromkeys((manifest.version, VERSION))),
+            },
+            conditions=Table(
+                "Conditions", analysis.paths, [[*c.values.values()] for c in manifest.conditions]
+            ),
+        )
+
+
+async def run_report(runs: Runs, run: str) -> str:
+    info = await runs.info(run)
+    result, setup = await read_result(runs, info), await runs.setup(run)
+    events = await runs.events(run, upto=info.seq)
+    standing = f"ended as {result.reason}" if result.ended else f"is {result.status}"
+    cells = [
+        [
+            name,
+            summary.figure(value)
+            if isinstance(value, float) and is_number(value)
+            else _text(value),
+        ]
+        for name, value in list(result.outcome.items())[:_TABULATED]
+    ]
+    with styled():
+        return _page(
+            setup.scenario,
+            [result],
+            study=False,
+            lead=f"The {info.kind} {run} {standing}"
+            + (f", in the state {result.state}." if result.state else "."),
+            cautions=[result.detail] if result.detail else [],
+            runs=Table("Counts", COUNTS, [[f"{result.counts[name]:,}" for name in COUNTS]]),
+            outcome_plots=[],
+            outcomes=[Table("Outcome", ("outcome", "value"), [*cells])],
+            polls=list(series_plots([[result]], ["all"], "polls")),
+            offers=list(series_plots([[result]], ["all"], "offers")),
+            networks=_networks([("Ties" if info.kind == "society" else "Turn taking", events)]),
+            samples=[Sample("", run, transcript(events, _RUN_LINES))],
+            costs=[],
+            facts={"Run": run, "Seed": str(info.seed), "Started": info.started_at}
+            | {"Folkmoot": getattr(events[0], "version", VERSION), "Trace": info.trace_id},
+            conditions=None,
+        )
+
+
+def _text(value: Any) -> str:
+    return "null" if value is None else show(value)
+
+
+async def _sample_logs(
+    runs: Runs, analysis: Analysis, names: Sequence[str]
+) -> AsyncIterator[tuple[str, list[Event]]]:
+    """Take each condition's first run, never a chosen one. One that was removed is passed over."""
+    for name, group in list(zip(names, analysis.groups, strict=True))[:_SAMPLES]:
+        for result in [result for result in group if result.ended][:_SAMPLES]:
+            try:
+                await runs.meta(result.run)
+            except UnknownRunError:
+                continue
+            title = f"{name}, seed {result.seed}" if analysis.paths else f"Seed {result.seed}"
+            yield title, await runs.events(result.run)
+            break
+
+
+def _networks(logs: Sequence[tuple[str, Sequence[Event]]]) -> list[Plot]:
+    return [plot for title, events in logs if (plot := network_plot(events, title))]
+
+
+def _usage_table(title: str, key: str, rows: Sequence[Json]) -> Table:
+    cells: list[Sequence[str]] = [
+        (
+            summary.clipped(row[key]) or "(none)",
+            *(f"{row[name]:,}" for name in ("calls", "input_tokens", "output_tokens")),
+            f"{row['cost']:,.4f}" if row["cost"] else "-",
+        )
+        for row in rows
+    ]
+    return Table(title, (key, "calls", "tokens in", "tokens out", "cost"), cells)
+
+
+def _cost_by_condition(analysis: Analysis, names: Sequence[str]) -> Table:
+    rows = [analysis.tally(position) | {"condition": name} for position, name in enumerate(names)]
+    return _usage_table("By condition", "condition", rows)
+
+
+def _costs(results: Sequence[Result]) -> Iterator[Table]:
+    sums = ("calls", "input_tokens", "output_tokens", "cost")
+    total = {name: sum(result.usage.get(name, 0) for result in results) for name in sums}
+    for key in ("purpose", "agent"):
+        rows = grouped([row for r in results for row in r.spending.get(key, ())], key)[:_SPENDERS]
+        rest = {name: total[name] - sum(row[name] for row in rows) for name in sums}
+        rows += [rest | {key: "(the others)"}] * (rest["calls"] > 0)
+        yield _usage_table(f"By {key}", key, [*rows, total | {key: "(in all)"}])
+
+
+def _page(scenario: Json, results: Sequence[Result], **parts: Any) -> str:
+    text = json.dumps(scenario, ensure_ascii=False, indent=2)
+    if len(text) > _SCENARIO_CHARACTERS:
+        whole = "study.json" if parts["study"] else "The run's first event"
+        text = f"{text[:_SCENARIO_CHARACTERS]}\n… {whole} has the rest."
+    models = sorted({model for result in results for model in result.usage.get("models", ())})
+    parts["facts"] |= {"Models": ", ".join(models) or "none was called"}
+    parts["costs"] += _costs(results)
+    folder = files(__package__) / "templates"
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    page = environment.from_string((folder / "report.html").read_text("utf-8")).render(
+        name=scenario.get("name", "untitled"),
+        description=scenario.get("description", ""),
+        scenario=text,
+        style=Markup((folder / "report.css").read_text("utf-8")),
+        **parts,
+    )
+    return plain(page)

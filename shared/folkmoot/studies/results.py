@@ -1,0 +1,143 @@
+"""What a study keeps of a run: enough for its tables and plots, even once the run is removed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from folkmoot.bus.runs import RunInfo, Runs
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Frozen, Json
+from folkmoot.records.stored import read_many
+from folkmoot.records.tables import flatten
+from folkmoot.records.usage import grouped, usage_rows
+
+COUNTS = ("turns", "missing", "skipped", "refused", "forced", "fallbacks")
+USAGE = ("calls", "input_tokens", "output_tokens", "tokens", "cost")
+
+_AGENTS = 50
+
+Point = tuple[str, str, int, float]
+"""A plot's name, one of its lines, the round or turn, and the value there."""
+
+
+class Result(Frozen):
+    """A line of `results.jsonl`, which is a stored format: keys are only ever added."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    run: str
+    condition: int
+    seed: int
+    status: str = "not_started"
+    reason: str | None = None
+    detail: str | None = None
+    state: str | None = None
+    outcome: Json = Field(default_factory=dict)
+    """Flat, with dotted names."""
+    usage: Json = Field(default_factory=dict)
+    counts: dict[str, int] = Field(default_factory=dict)
+    spending: dict[str, list[Json]] = Field(default_factory=dict)
+    """Usage by `purpose`, and by `agent` for those who used most."""
+    polls: tuple[Point, ...] = ()
+    offers: tuple[Point, ...] = ()
+
+    @property
+    def ended(self) -> bool:
+        return self.status == "ended"
+
+    @property
+    def counted(self) -> bool:
+        """Whether the run came to an end of its own, so that its outcome means something."""
+        return self.ended and self.reason not in ("failed", "cancelled")
+
+
+async def read_result(runs: Runs, info: RunInfo, condition: int = 0) -> Result:
+    events = await runs.events(info.run, upto=info.seq)
+    counts = count(events, info.kind)
+    async for child in read_many(runs, await runs.children(info.run)):
+        log = [entry.event() for entry in child.entries]
+        # A poll's missing answers are counted by its phase.
+        if isinstance(log[0], ev.RunStarted) and log[0].scenario.get("kind") != "panel":
+            counts.update(count(log, "conversation"))
+    rows = await usage_rows(runs, info.run)
+    last = events[-1] if isinstance(events[-1], ev.RunEnded) else None
+    return Result(
+        run=info.run,
+        condition=condition,
+        seed=info.seed,
+        status=info.status,
+        reason=info.reason,
+        detail=info.detail,
+        state=last and last.state,
+        outcome=_outcome(events, last, info.kind) if last else {},
+        usage=info.usage,
+        counts={name: counts[name] for name in COUNTS},
+        spending={key: grouped(rows, key)[:_AGENTS] for key in ("purpose", "agent")},
+        polls=tuple(_polls(events, info.kind)),
+        offers=tuple(_offers(events)),
+    )
+
+
+def count(events: Sequence[ev.Event], kind: str) -> Counter[str]:
+    """Count one log. A missing answer shows in several events, and is counted at one of them."""
+    counts: Counter[str] = Counter()
+    for event in events:
+        match event:
+            case ev.PhaseClosed():
+                counts.update(missing=event.missing, skipped=event.skipped)
+            case _ if kind == "society":
+                pass
+            case ev.TurnSpoken():
+                counts.update(turns=1, forced=int(event.forced))
+            case ev.MoveRefused():
+                counts["refused"] += 1
+            case ev.SpeakerChosen(by="fallback"):
+                counts["fallbacks"] += 1
+            case ev.PollClosed():
+                counts["missing"] += len(event.missing)
+            case ev.TurnMissed() | ev.AnswerMissed(agent=None):
+                counts["missing"] += 1
+    return counts
+
+
+def _outcome(events: Sequence[ev.Event], ended: ev.RunEnded, kind: str) -> Json:
+    """Leave out what is counted or plotted instead, and what has a value for each agent."""
+    apart = {"panel": ("answers", "missing"), "society": ("series", "missing", "skipped")}
+    outcome = {key: value for key, value in ended.outcome.items() if key not in apart.get(kind, ())}
+    if kind == "conversation" and isinstance(outcome.get("missing"), list):
+        del outcome["missing"]
+    for event in events if kind == "panel" else ():
+        if isinstance(event, ev.PollClosed) and event.tally:
+            outcome.setdefault("tally", event.tally)
+    return flatten(outcome)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100
+
+
+def _polls(events: Sequence[ev.Event], kind: str) -> Iterator[Point]:
+    for event in events:
+        if isinstance(event, ev.PollClosed) and kind != "society":
+            yield from ((event.poll, name, event.round, n) for name, n in event.tally.items())
+        elif isinstance(event, ev.PhaseClosed):
+            for name, value in event.results.items():
+                yield *_plot_and_line(event, name), event.round, value
+
+
+def _plot_and_line(phase: ev.PhaseClosed, name: str) -> tuple[str, str]:
+    """The counts of one question share a plot. A mean or a measure has a scale of its own."""
+    if phase.kind == "poll" and isinstance(phase.results[name], int):
+        return phase.phase, name
+    return f"{phase.phase}.{name}", ""
+
+
+def _offers(events: Sequence[ev.Event]) -> Iterator[Point]:
+    turns = (event for event in events if isinstance(event, ev.TurnSpoken | ev.PollClosed))
+    for turn, event in enumerate(turns, 1):
+        if isinstance(event, ev.TurnSpoken):
+            for name, value in (event.let | event.fields).items():
+                if is_number(value):
+                    yield name, event.agent, turn, value

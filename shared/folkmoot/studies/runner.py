@@ -1,0 +1,122 @@
+"""Runs what a study still lacks, a few runs at a time."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from folkmoot.bus.runs import RunInfo
+from folkmoot.domain.scenario import Budget
+from folkmoot.errors import UnknownRunError
+from folkmoot.memory.copying import copy_memories
+from folkmoot.studies.folder import Folder, Manifest
+from folkmoot.studies.pool import shared_budget
+from folkmoot.studies.results import Result, read_result
+from folkmoot.system import System
+
+_STARTING_SECONDS = 5
+
+
+def has_own_budget_spent(result: Result) -> bool:
+    return result.reason == "budget" and (result.detail or "").startswith("The run's")
+
+
+class Runner:
+    """A run's id follows from its condition and seed, so that no crash can start it twice."""
+
+    def __init__(self, system: System, folder: Folder, manifest: Manifest, repeat: int) -> None:
+        self.system, self.folder, self.manifest = system, folder, manifest
+        self.kept = folder.results()
+        self.results = {r.run: self.kept.get(r.run, r) for r in manifest.plan(repeat)}
+        self._halted = False
+        self._documents = [condition.scenario for condition in manifest.conditions]
+        self._found: dict[str, RunInfo] = {}
+        self._live: dict[str, asyncio.Future[object]] = {}
+
+    async def prepare(self) -> None:
+        """Fetch the memories that conditions take from other runs, or refuse the study."""
+        if not all(result.ended for result in self.results.values()):
+            runs = self.system.runs
+            self._documents = [await copy_memories(runs, each) for each in self._documents]
+
+    async def run(
+        self, parallel: int, on_result: Callable[[Result], None], on_wait: Callable[[str], None]
+    ) -> None:
+        """Return once no more can be done. Cancelling pauses the runs, and returns too."""
+        system, manifest = self.system, self.manifest
+        if not (todo := [result for result in self.results.values() if not result.ended]):
+            return
+        unkept = [r.run for r in manifest.plan(manifest.repeat) if r.run not in self.kept]
+        self._found = {info.run: info for info in await system.runs.infos(unkept)}
+        spent = [r.usage for r in self.kept.values()] + [i.usage for i in self._found.values()]
+
+        async def work(queue: Iterator[Result]) -> None:
+            while not self._halted and (planned := next(queue, None)):
+                await self._carry(planned, on_wait)
+                on_result(await self._collect(planned))
+
+        async with shared_budget(system, manifest.id, manifest.budget, spent):
+            queue = iter(todo)
+            workers = [asyncio.create_task(work(queue)) for _ in todo[:parallel]]
+            try:
+                await asyncio.gather(*workers)
+            except asyncio.CancelledError:
+                self._halted = True
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.gather(*workers, return_exceptions=True)
+                await self._pause_the_rest()
+        unread = [run for run in (*self._found, *self._live) if run in self.results]
+        for run in dict.fromkeys(unread):
+            if not self.results[run].ended:
+                await self._collect(self.results[run])
+
+    async def _carry(self, planned: Result, on_wait: Callable[[str], None]) -> None:
+        run = planned.run
+        # Shielded, so that a run which is half published at Ctrl-C can still be paused.
+        self._live[run] = starting = asyncio.ensure_future(self._start(planned))
+        with suppress(UnknownRunError):
+            await asyncio.shield(starting)
+            info = await self.system.runs.info(run)
+            if info.status == "waiting":
+                on_wait(run)
+            async for entries in self.system.follow({run: info.seq} if _is_live(info) else {}):
+                if entries[-1].is_a("person.awaited"):
+                    on_wait(run)
+
+    async def _start(self, planned: Result) -> object:
+        document = self._documents[planned.condition]
+        if planned.run not in self._found:
+            pool = self.manifest.id
+            return await self.system.publish(document, [planned.seed], [planned.run], pool)
+        limits = document.get("limits", {})
+        own = Budget.model_validate({unit: limits.get(unit) for unit in Budget.model_fields})
+        await self.system.resume(planned.run, own)
+        return None
+
+    async def _collect(self, planned: Result) -> Result:
+        try:
+            info = await self.system.runs.info(planned.run)
+            result = await read_result(self.system.runs, info, planned.condition)
+        except UnknownRunError:
+            result = planned
+        self.results[result.run] = result
+        if result.ended:
+            self.folder.add(result)
+            self._live.pop(result.run, None)
+        elif result.reason in ("budget", "model_error") and not has_own_budget_spent(result):
+            self._halted = True
+        return result
+
+    async def _pause_the_rest(self) -> None:
+        if starts := list(self._live.values()):
+            await asyncio.wait(starts, timeout=_STARTING_SECONDS)
+            for start in starts:
+                start.cancel()
+            await asyncio.gather(*starts, return_exceptions=True)
+        for run in {*self._live, *(run for run, info in self._found.items() if _is_live(info))}:
+            await self.system.control.pause(run, "Interrupted.")
+
+
+def _is_live(info: RunInfo) -> bool:
+    return info.status in ("running", "waiting")

@@ -1,0 +1,116 @@
+"""An analysis as tables of text, for the terminal and the report, and as JSON."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from folkmoot.domain.base import Json
+from folkmoot.studies.analysis import Analysis, Measure
+from folkmoot.studies.intervals import Interval
+
+_LABEL = 40
+_TROUBLES = ("missing", "skipped", "refused", "forced", "fallbacks")
+
+
+class Table(NamedTuple):
+    title: str
+    headings: Sequence[str]
+    rows: list[Sequence[str]]
+
+
+def clipped(text: str, width: int = _LABEL) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def labels(analysis: Analysis) -> list[str]:
+    """Name each condition by its values. Long ones that start alike get their number too."""
+    short = [clipped(condition.label) for condition in analysis.conditions]
+    return short if len(set(short)) == len(short) else [f"{n}: {s}" for n, s in enumerate(short, 1)]
+
+
+def figure(value: float, scale: float = 0, sign: str = "") -> str:
+    """Write a number to about three digits of `scale`, and never round its whole part."""
+    size = abs(scale or value)
+    if size and not 1e-6 < size < 1e15:
+        return f"{value:{sign}.3g}"
+    places = max(0, 2 - math.floor(math.log10(size))) if size else 0
+    text = f"{value:{sign}z,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places and not scale else text
+
+
+def _cells(interval: Interval, is_share: bool, sign: str = "") -> tuple[str, str]:
+    n, value, low, high = interval
+    if value is None:
+        return "-", "no values"
+    if low is None or high is None:
+        return figure(value, sign=sign), "none: n is 1" if n == 1 else "none: all alike"
+    if is_share:
+        return f"{value:{sign}z.0%}", f"{low:{sign}z.0%} to {high:{sign}z.0%}"
+    centre, *ends = (figure(x, (high - low) * 5, sign) for x in (value, low, high))
+    return centre, " to ".join(ends)
+
+
+def _varied(analysis: Analysis) -> str:
+    return ", ".join(analysis.paths) or "condition"
+
+
+def runs_table(analysis: Analysis) -> Table:
+    rows: list[Sequence[str]] = []
+    for position, label in enumerate(labels(analysis)):
+        tally = analysis.tally(position)
+        reasons = ", ".join(f"{n:,} {reason}" for reason, n in tally["reasons"].items())
+        counts = (f"{tally[name]:,}" for name in ("runs", "failed", "unfinished", *_TROUBLES))
+        rows.append((label, *counts, reasons or "-"))
+    headings = (_varied(analysis), "runs", "failed", "unfinished", *_TROUBLES, "ended as")
+    return Table("Runs", headings, rows)
+
+
+def outcomes_table(analysis: Analysis, measures: Sequence[Measure]) -> Table:
+    names = labels(analysis)
+    rows: list[Sequence[str]] = [
+        (
+            "" if position else clipped(measure.name, 60),
+            names[position],
+            f"{interval.n:,}",
+            f"{measure.nulls[position]:,}",
+            *_cells(interval, measure.is_share),
+        )
+        for measure in measures
+        for position, interval in enumerate(measure.estimates)
+    ]
+    headings = ("outcome", _varied(analysis), "n", "null", "mean", "95% interval")
+    return Table("Outcomes", headings, rows)
+
+
+def differences_table(analysis: Analysis, measures: Sequence[Measure]) -> Table:
+    names = labels(analysis)
+    rows: list[Sequence[str]] = [
+        (
+            "" if position else clipped(measure.name, 60),
+            names[first],
+            names[second],
+            f"{interval.n:,}",
+            *_cells(interval, measure.is_share, "+"),
+        )
+        for measure in measures
+        for position, (first, second, interval) in enumerate(measure.differences)
+    ]
+    headings = ("outcome", "from", "to", "pairs", "difference", "95% interval")
+    return Table("Differences, paired by seed", headings, rows)
+
+
+def json_lines(analysis: Analysis) -> Iterator[Json]:
+    values = [condition.cells() for condition in analysis.conditions]
+    for position, condition in enumerate(values):
+        yield {"type": "condition", "condition": condition, **analysis.tally(position)}
+    for measure in analysis.measures:
+        named = {"outcome": measure.outcome, "category": measure.category}
+        for condition, interval, nulls in zip(
+            values, measure.estimates, measure.nulls, strict=True
+        ):
+            facts = {"condition": condition, "null": nulls, **interval._asdict()}
+            yield {"type": "estimate", **named, **facts}
+        for first, second, interval in measure.differences:
+            pair = {"from": values[first], "to": values[second]}
+            yield {"type": "difference", **named, **pair, **interval._asdict()}
