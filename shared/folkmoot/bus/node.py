@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import entry_points
+from typing import Any
 
 from faststream.redis import RedisBroker
 from redis.asyncio.retry import Retry
@@ -48,7 +49,7 @@ class Node:
         self._chores: list[asyncio.Task[None]] = []
         # FastStream sleeps for 5 s after a failed read, so the client retries before it can fail.
         retry = Retry(ConstantBackoff(0.2), -1)
-        options = OPTIONS | {"logger": None, "retry": retry}
+        options: dict[str, Any] = OPTIONS | {"logger": None, "retry": retry}
         self._broker = RedisBroker(url, apply_types=False, **options)
 
     @cached_property

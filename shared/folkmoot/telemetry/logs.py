@@ -9,7 +9,8 @@ from folkmoot.settings import Settings
 from folkmoot.telemetry.tracing import current_span, parse_traceparent
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
+# The example in an error message stays readable.
+_LOGIN = re.compile(r"(?<=://)(?!:password@host)[^/\s]+(?=@)")
 _SHORTEST_SECRET = 6
 
 
