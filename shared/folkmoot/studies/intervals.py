@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -29,7 +29,8 @@ def mean(values: Sequence[float], scale: float = 0) -> Interval:
     centre = fmean(values)
     if max(values) - min(values) <= _ROUNDING * max(abs(centre), scale):
         return Interval(n, centre)
-    half = float(stdtrit(n - 1, _UPPER)) * stdev(values) / math.sqrt(n)
+    variance = math.fsum((value - centre) ** 2 for value in values) / (n - 1)
+    half = float(stdtrit(n - 1, _UPPER)) * math.sqrt(variance / n)
     return Interval(n, centre, centre - half, centre + half)
 
 

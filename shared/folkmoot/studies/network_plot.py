@@ -46,22 +46,26 @@ def network_plot(events: Sequence[ev.Event], title: str) -> Plot | None:
     axes.add_collection(LineCollection(segments, colors=GREY, linewidths=widths, zorder=1))
 
     question, answers = _answers(graph)
-    common = sorted(answer for answer, _ in Counter(answers.values()).most_common(len(COLOURS)))
+    # In the order of the tally, an option has the colour that its line has in the poll's plot.
+    polls = (event for event in events if isinstance(event, ev.PollClosed))
+    common = next((list(poll.tally) for poll in polls if poll.poll == question), [])
+    if not 0 < len(common) <= len(COLOURS):
+        common = sorted(said for said, _ in Counter(answers.values()).most_common(len(COLOURS)))
     colours = dict(zip(common, COLOURS, strict=False))
     fills = [colours.get(answers.get(node, ""), GREY) if common else COLOURS[0] for node in graph]
     xs, ys = zip(*(places[node] for node in graph), strict=True)
     size = min(120, 4000 / len(graph))
     axes.scatter(xs, ys, s=size, c=fills, edgecolors="white", linewidths=0.5, zorder=2)
-    for node, name in graph.nodes(data="name") if len(graph) <= _NAMED else ():
+    for node, x, y in zip(graph, xs, ys, strict=True) if len(graph) <= _NAMED else ():
         axes.annotate(
-            label(name or node, 16),
-            tuple(places[node]),
+            label(graph.nodes[node].get("name", node), 22),
+            (x, y),
             xytext=(0, 8),
             textcoords="offset points",
             ha="center",
             size=8,
         )
-    axes.margins(0.12)
+    axes.margins(0.18, 0.1)
     axes.set_axis_off()
     if common:
         colours |= {"other or none": GREY} if GREY in fills else {}
@@ -83,7 +87,7 @@ def _answers(graph: "nx.Graph[str]") -> tuple[str, dict[str, str]]:
     """Return the first question whose answers are few enough to colour by, and each agent's."""
     keys = (key for _, facts in graph.nodes(data=True) for key in facts)
     for key in dict.fromkeys(key for key in keys if key.startswith("answer.")):
-        given = {node: str(said) for node, said in graph.nodes(data=key) if said is not None}
+        given = {n: str(said) for n in graph if (said := graph.nodes[n].get(key)) is not None}
         if given and max(map(len, given.values())) <= 40 and len(set(given.values())) <= 20:
             return key.removeprefix("answer."), given
     return "", {}

@@ -85,15 +85,18 @@ def series_plots(
             for plot, line, step, value in getattr(result, what):
                 found[plot][condition].setdefault(line, {}).setdefault(step, []).append(value)
     unit = "round" if what == "polls" else "turn"
+    drawn = (lines for conditions in found.values() for lines in conditions.values())
+    speakers = list(dict.fromkeys(name for lines in drawn for name in lines))
     for plot, conditions in list(found.items())[:_PLOTS]:
         order = list(dict.fromkeys(name for lines in conditions.values() for name in lines))
+        order = speakers if what == "offers" and len(speakers) <= len(COLOURS) else order
         every = [line for lines in conditions.values() for line in lines.values()]
         if order == [""]:
             lines = {names[condition]: lines[""] for condition, lines in conditions.items()}
             yield _line_plot(plot, unit, lines, list(names), every)
             continue
         for condition, lines in list(conditions.items())[: len(COLOURS)]:
-            title = f"{plot}: {names[condition]}" if len(names) > 1 else plot
+            title = f"{plot} ({names[condition]})" if len(names) > 1 else plot
             yield _line_plot(title, unit, lines, order, every)
 
 
@@ -119,6 +122,10 @@ def _line_plot(
         marker = "o" if len(at) <= _MARKED else ""
         centres = [each.value or 0 for each in means]
         handles += axes.plot([x + shift for x in at], centres, color=colour, marker=marker, ms=4)
+        if any(len(values) > 1 for line in every for values in line.values()) and marker:
+            bare = [n for n, each in enumerate(means) if each.low is None]
+            spots = [at[n] + shift for n in bare], [centres[n] for n in bare]
+            axes.plot(*spots, "o", color=colour, markerfacecolor="white", ms=4)
         bounded = [
             (x + shift, m.low, m.high) for x, m in zip(at, means, strict=True) if m.low != m.high
         ]
@@ -126,7 +133,7 @@ def _line_plot(
             where, lows, highs = zip(*bounded, strict=True)
             axes.vlines(where, lows, highs, color=colour, alpha=0.45)
     spread = [value for line in every for values in line.values() for value in values]
-    low, high = min(spread), max(spread)
+    low, high = min(*spread, 0 if unit == "round" else spread[0]), max(spread)
     margin = (high - low) * 0.12 or abs(high) * 0.1 or 1
     axes.set(
         xlabel=unit, xlim=(steps[0] - 0.3, steps[-1] + 0.3), ylim=(low - margin, high + margin)

@@ -31,7 +31,8 @@ async def shared_budget(
             pipeline.hsetnx(key, unit, str(sum(usage.get(unit, 0) for usage in spent)))
         for field, limit in budget_fields(budget).items():
             pipeline.hset(key, field, limit)
-        return await pipeline.expire(key, _KEPT_SECONDS).execute()
+        pipeline.expire(key, _KEPT_SECONDS)
+        return await pipeline.execute()
 
     async def renew() -> None:
         while True:

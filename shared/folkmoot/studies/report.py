@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import jinja2
@@ -15,7 +16,7 @@ from folkmoot.domain.expressions import show
 from folkmoot.errors import UnknownRunError
 from folkmoot.records.usage import grouped
 from folkmoot.studies import summary
-from folkmoot.studies.analysis import Analysis
+from folkmoot.studies.analysis import Analysis, Measure
 from folkmoot.studies.drawing import Plot, plain, styled
 from folkmoot.studies.folder import Manifest
 from folkmoot.studies.network_plot import network_plot
@@ -41,10 +42,11 @@ class Sample(NamedTuple):
 
 async def study_report(runs: Runs, manifest: Manifest, analysis: Analysis) -> str:
     names, results = summary.labels(analysis), analysis.results
-    logs = [found async for found in _sample_logs(runs, analysis, names)]
+    titles = summary.titles(analysis)
+    logs = [found async for found in _sample_logs(runs, analysis, titles)]
     counted = [[result for result in group if result.counted] for group in analysis.groups]
     measures = analysis.measures[:_TABULATED]
-    plotted = [measure for measure in measures if any(measure.values)][:_PLOTTED]
+    plotted = _worth_plotting(measures)[:_PLOTTED]
     cautions = list(analysis.cautions())
     if len(plotted) == _PLOTTED or len(names) > MAX_ROWS:
         cautions.append(f"At most {_PLOTTED} outcomes and {MAX_ROWS} conditions are plotted.")
@@ -65,8 +67,8 @@ async def study_report(runs: Runs, manifest: Manifest, analysis: Analysis) -> st
                 summary.outcomes_table(analysis, measures),
                 summary.differences_table(analysis, measures),
             ],
-            polls=list(series_plots(counted, names, "polls")),
-            offers=list(series_plots(counted, names, "offers")),
+            polls=list(series_plots(counted, titles, "polls")),
+            offers=list(series_plots(counted, titles, "offers")),
             networks=_networks(logs),
             samples=[Sample(t, log[-1].run, transcript(log, _SAMPLE_LINES)) for t, log in logs],
             costs=[_cost_by_condition(analysis, names)],
@@ -115,6 +117,15 @@ async def run_report(runs: Runs, run: str) -> str:
             | {"Folkmoot": getattr(events[0], "version", VERSION), "Trace": info.trace_id},
             conditions=None,
         )
+
+
+def _worth_plotting(measures: Sequence[Measure]) -> list[Measure]:
+    """Of two categories, one is the other's mirror image."""
+    kept: list[Measure] = []
+    for _, group in groupby(measures, lambda measure: measure.outcome):
+        parts = [measure for measure in group if any(measure.values)]
+        kept += parts[1:] if len(parts) == 2 else parts
+    return kept
 
 
 def _text(value: Any) -> str:

@@ -26,7 +26,8 @@ class Runner:
     def __init__(self, system: System, folder: Folder, manifest: Manifest, repeat: int) -> None:
         self.system, self.folder, self.manifest = system, folder, manifest
         self.kept = folder.results()
-        self.results = {r.run: self.kept.get(r.run, r) for r in manifest.plan(repeat)}
+        plan = manifest.plan(repeat)
+        self.results = {r.run: self.kept[r.run] if self._has(r) else r for r in plan}
         self._halted = False
         self._documents = [condition.scenario for condition in manifest.conditions]
         self._found: dict[str, RunInfo] = {}
@@ -45,7 +46,7 @@ class Runner:
         system, manifest = self.system, self.manifest
         if not (todo := [result for result in self.results.values() if not result.ended]):
             return
-        unkept = [r.run for r in manifest.plan(manifest.repeat) if r.run not in self.kept]
+        unkept = [r.run for r in manifest.plan(manifest.repeat) if not self._has(r)]
         self._found = {info.run: info for info in await system.runs.infos(unkept)}
         spent = [r.usage for r in self.kept.values()] + [i.usage for i in self._found.values()]
 
@@ -70,6 +71,9 @@ class Runner:
         for run in dict.fromkeys(unread):
             if not self.results[run].ended:
                 await self._collect(self.results[run])
+
+    def _has(self, planned: Result) -> bool:
+        return planned.run in self.kept and self.kept[planned.run].condition == planned.condition
 
     async def _carry(self, planned: Result, on_wait: Callable[[str], None]) -> None:
         run = planned.run

@@ -29,6 +29,15 @@ def labels(analysis: Analysis) -> list[str]:
     return short if len(set(short)) == len(short) else [f"{n}: {s}" for n, s in enumerate(short, 1)]
 
 
+def titles(analysis: Analysis) -> list[str]:
+    """Name each condition where no heading says what its values are of."""
+    named = [
+        ", ".join(f"{path.rpartition('.')[2]} {text}" for path, text in c.values.items()) or "all"
+        for c in analysis.conditions
+    ]
+    return named if max(map(len, named)) <= _LABEL - 10 else labels(analysis)
+
+
 def figure(value: float, scale: float = 0, sign: str = "") -> str:
     """Write a number to about three digits of `scale`, and never round its whole part."""
     size = abs(scale or value)
@@ -44,7 +53,9 @@ def _cells(interval: Interval, is_share: bool, sign: str = "") -> tuple[str, str
     if value is None:
         return "-", "no values"
     if low is None or high is None:
-        return figure(value, sign=sign), "none: n is 1" if n == 1 else "none: all alike"
+        return figure(
+            value, sign=sign if value else ""
+        ), "none: n is 1" if n == 1 else "none: all alike"
     if is_share:
         return f"{value:{sign}z.0%}", f"{low:{sign}z.0%} to {high:{sign}z.0%}"
     centre, *ends = (figure(x, (high - low) * 5, sign) for x in (value, low, high))
