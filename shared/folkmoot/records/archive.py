@@ -65,7 +65,7 @@ def read_archive(path: Path) -> list[Stored]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    """A file of ordinary size may be in any encoding. A large society's is read as it was written."""
+    """A file of ordinary size may be in any encoding; a larger one must be UTF-8."""
     if not os.path.isfile(path) or path.stat().st_size <= MAX_FILE_BYTES:  # noqa: PTH113
         yield from unfenced(read_text(path)).split("\n")
         return
@@ -147,9 +147,9 @@ async def import_archive(system: System, tree: list[Stored]) -> bool:
     root, *children = tree
     if await _is_here(system.runs, root):
         return False
-    if taken := await system.runs.infos([child.run for child in children]):
-        if strangers := [info.run for info in taken if info.parent != root.run]:
-            raise InputError(f"Another run is called {strangers[0]}. Remove it first.")
+    taken = await system.runs.infos([child.run for child in children])
+    if strangers := [info.run for info in taken if info.parent != root.run]:
+        raise InputError(f"Another run is called {strangers[0]}. Remove it first.")
     if not root.entries[-1].is_a("run.ended"):
         setups = (e for e in root.entries if e.is_a("run.started") or e.is_a("run.forked"))
         accept_scenario(json.loads(list(setups)[-1].raw)["scenario"])

@@ -113,7 +113,7 @@ def _meta(stored: Stored, scope: str) -> dict[str, str]:
 
 
 async def write_tree(system: System, root: Stored, children: Sequence[Stored]) -> None:
-    """Store a run that does not exist yet. Unless it is paused or over, this system goes on with it.
+    """Store a new run. Unless it is paused or over, this system goes on with it.
 
     The root's status comes last, so that nobody ever sees a part of the run.
     """

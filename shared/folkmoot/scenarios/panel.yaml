@@ -2,7 +2,7 @@ kind: panel
 name: panel
 description: Five advisers answer one question, and their answers are drawn into one.
 data:
-  question: Should I leave my steady job to open a bakery?
+  question: Is it wise to leave a steady job to open a bakery?
 setting: Answer each question in two short sentences, from your own point of view.
 agents:
   - name: Ines Duarte

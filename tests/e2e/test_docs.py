@@ -1,0 +1,115 @@
+"""The docs are true: their examples run, their links lead somewhere, and their lists are whole."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+import folkmoot
+from folkmoot.errors import InputError
+from folkmoot.files.document import parse_document
+from folkmoot.loading import built_ins, load
+from folkmoot.schema import scenario_schema
+from folkmoot.settings import Settings, load_settings
+from folkmoot_services.cli.main import build_app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A scenario that needs a file, a plugin or somebody outside is run by its own page's tests.
+NEEDS_MORE = re.compile(r"\b(files?|tool|step|custom|background|model|from: [\w-]+\}):|driver:")
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S)
+
+
+SCENARIOS = [
+    pytest.param(block, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, block in enumerate(blocks(page, "yaml"))
+    if re.search(r"^kind: (conversation|panel|society)\b", block, re.M)
+]
+
+
+@pytest.fixture(scope="module")
+def validator():
+    return jsonschema.Draft202012Validator(scenario_schema())
+
+
+@pytest.mark.parametrize("text", SCENARIOS)
+async def test_a_scenario_in_the_docs_fits_the_schema_and_runs(text, validator, client):
+    document = parse_document(text, "docs")
+    validator.validate(document)
+    if not NEEDS_MORE.search(text):
+        result = await client.run(document, seed=1)
+        assert result.status == "ended"
+        assert result.reason != "failed", result.detail
+
+
+@pytest.mark.parametrize("name", built_ins())
+def test_a_built_in_fits_the_schema_as_written_and_as_submitted(name, validator):
+    validator.validate(parse_document(built_ins()[name].read_text("utf-8"), name))
+    validator.validate(load(name).document)
+
+
+def test_the_schema_refuses_what_the_loader_refuses(validator):
+    misspelt = {"agents": [{"name": "Ann", "persnoa": "A pilot."}]}
+    assert not validator.is_valid(misspelt)
+    with pytest.raises(InputError, match="Did you mean 'persona'"):
+        load(misspelt)
+
+
+@pytest.mark.parametrize("program", blocks("docs/python.md", "python"), ids=lambda _: "example")
+def test_the_python_examples_run(program, cli):
+    output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | cli.env)
+    assert len(output.splitlines()) > 5
+
+
+def test_the_settings_example_is_read():
+    Path("folkmoot.toml").write_text(blocks("docs/settings.md", "toml")[0])
+    settings = load_settings()
+    assert (settings.concurrency, settings.retention) == (4, 30 * 86400)
+    assert not settings.uses_local_model
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", text_of(page), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_everything_public_is_documented():
+    commands = [c.name or c.callback.__name__ for c in build_app().registered_commands]
+    methods = [name for name in vars(folkmoot.Client) if not name.startswith("_")]
+    for page, names in {
+        "docs/commands.md": commands,
+        "docs/python.md": [*folkmoot.__all__, *methods],
+        "docs/settings.md": Settings.model_fields,
+        "README.md": [page.name for page in PAGES[1:]],
+    }.items():
+        text = text_of(page).lower()
+        assert [name for name in names if not re.search(rf"{name.lower()}\b", text)] == [], page
+
+
+def test_the_replay_and_fork_example_runs(cli):
+    (script,) = blocks("docs/records.md", "sh")
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = os.environ | cli.env | path
+    done = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Forked here" in done.stdout
+    assert done.stderr.count("Every event was derived again") == 2
+    assert "fields.price" in Path("turns.csv").read_text("utf-8")
