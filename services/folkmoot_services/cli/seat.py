@@ -88,9 +88,8 @@ class Seat:
         setup = entry.event()
         assert isinstance(setup, ev.RunStarted | ev.RunForked)
         scenario = parse_scenario(setup.scenario)
-        agents: Sequence[Agent] = scenario.people(setup.seed)
+        agents = scenario.seat(scenario.people(setup.seed))
         if isinstance(scenario, Conversation):
-            agents = scenario.seat(agents)
             self._protocol = {
                 name: Choice(slots=dict.fromkeys(move.fields, Slot()), worded=move.text is None)
                 for _, name, move in scenario.rules.moves()

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from folkmoot.domain.base import Frozen, Json, Sampling, Seconds, Text, Texts
+from folkmoot.domain.expressions import show
 
 
 def _label(value: str) -> str:
@@ -68,6 +70,13 @@ class Agent(Frozen):
     def public(self) -> Json:
         """Return what expressions about somebody else may see."""
         return {"id": self.id, "name": self.name, "role": self.role, "persona": self.persona}
+
+
+def gist(persona: Any) -> str:
+    """Return a persona's values without its keys, which everyone shares."""
+    if isinstance(persona, Mapping):
+        persona = list(persona.values())
+    return " ".join(map(gist, persona)) if isinstance(persona, list) else show(persona)
 
 
 def slug(name: str) -> str:

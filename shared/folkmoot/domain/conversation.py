@@ -1,13 +1,13 @@
 """The conversation scenario: agents take turns under a protocol."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from folkmoot.domain.agents import Agent
+from folkmoot.domain.agents import Agent, gist
 from folkmoot.domain.base import Frozen, Name, Text, Texts
-from folkmoot.domain.expressions import show, template
+from folkmoot.domain.expressions import template
 from folkmoot.domain.protocol import OPEN, Formula, Protocol
 from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Limits, Scenario
@@ -45,6 +45,11 @@ def _one_agent(value: object) -> object:
     return {"from": value} if isinstance(value, str | int) else value
 
 
+CastingOrAgent = Annotated[
+    Casting, BeforeValidator(_one_agent, json_schema_input_type=Casting | str)
+]
+
+
 class Conversation(Scenario):
     service = "dialogue"
 
@@ -52,9 +57,7 @@ class Conversation(Scenario):
     routing: Literal["round_robin", "oracle", "random"] = "round_robin"
     follow_address: bool = True
     """Whether someone who is addressed by name speaks next, whatever the routing."""
-    cast: dict[
-        Name, Annotated[Casting, BeforeValidator(_one_agent, json_schema_input_type=Casting | str)]
-    ] = Field(default_factory=dict, max_length=MAX_SPEAKERS)
+    cast: dict[Name, CastingOrAgent] = Field(default_factory=dict, max_length=MAX_SPEAKERS)
     protocol: Protocol | None = None
     outcome: dict[Name, Formula] = Field(default_factory=dict, max_length=200)
     judge: dict[Name, Judgement] = Field(default_factory=dict, max_length=50)
@@ -81,8 +84,8 @@ class Conversation(Scenario):
             best = 0
             if casting.like is not None:
                 model = seated.get(casting.like)
-                wanted = _gist(model.persona) if model else self._render(casting.like)
-                best = rank_by_fit(wanted, [_gist(agent.persona) for agent in free])[0]
+                wanted = gist(model.persona) if model else self._render(casting.like)
+                best = rank_by_fit(wanted, [gist(agent.persona) for agent in free])[0]
             seated[role] = free[best].model_copy(update={"role": role})
         return list(seated.values() or people)
 
@@ -102,10 +105,3 @@ def check_who(who: Sequence[str], agents: Sequence[Agent], place: tuple[str | in
         if name not in known:
             problem = f"Nobody here has the id or role {name!r}. {suggest(name, known)}"
             raise ScenarioError(problem, place)
-
-
-def _gist(persona: Any) -> str:
-    """Return a persona's values without its keys, which everyone shares."""
-    if isinstance(persona, Mapping):
-        return " ".join(map(_gist, persona.values()))
-    return show(persona)

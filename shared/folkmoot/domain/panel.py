@@ -1,16 +1,16 @@
 """The panel scenario: one question goes to many agents, and one answer comes back."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import Field
 
-from folkmoot.domain.agents import Agent
+from folkmoot.domain.agents import Agent, gist
 from folkmoot.domain.base import Frozen, Json, Name, Seconds, Text
 from folkmoot.domain.chains import Step, check_chain
 from folkmoot.domain.checks import check_template, shape_of
 from folkmoot.domain.events import Event
-from folkmoot.domain.expressions import UNDECIDED, Shape, show, template
+from folkmoot.domain.expressions import UNDECIDED, Shape, template
 from folkmoot.domain.population import Population
 from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Scenario
@@ -81,7 +81,7 @@ class Panel(Scenario):
         if not self.select:
             return list(people)
         wanted = self.in_public(self.select.like or self.question.ask, outer)
-        ranks = rank_by_fit(wanted, [_values([a.role, a.persona]) for a in people])
+        ranks = rank_by_fit(wanted, [gist([a.role, a.persona]) for a in people])
         return [people[position] for position in sorted(ranks[: self.select.top])]
 
     def check(self) -> None:
@@ -113,10 +113,3 @@ class Panel(Scenario):
         if self.synthesis is not None and self.combine != "synthesize":
             problem = "Only `combine: synthesize` reads this. Set that, or leave this out."
             raise ScenarioError(problem, ("synthesis",))
-
-
-def _values(persona: Any) -> str:
-    """Leave out the keys, which everyone shares."""
-    if isinstance(persona, Mapping):
-        persona = list(persona.values())
-    return " ".join(map(_values, persona)) if isinstance(persona, list) else show(persona)

@@ -1,6 +1,6 @@
 """What every kind of scenario has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
@@ -97,6 +97,10 @@ class Scenario(Frozen):
     def sample(self) -> tuple[Agent, ...]:
         """Return agents with the ids, roles and keys that any seed gives, for checking names."""
         return self.agents.draw(0, 1000) if isinstance(self.agents, Population) else self.agents
+
+    def seat(self, people: Sequence[Agent]) -> list[Agent]:
+        """Return those of `people` who take part."""
+        return list(people)
 
     def shape(self, agents: Iterable[Agent]) -> dict[str, Any]:
         """Return the names that an expression sees when `me` is one of `agents`."""

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from folkmoot.domain.agents import Label
 from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text, Texts
 from folkmoot.domain.chains import Chain
-from folkmoot.domain.conversation import Casting, Judgement, TurnLimits
+from folkmoot.domain.conversation import CastingOrAgent, Judgement, TurnLimits
 from folkmoot.domain.memory import Retrieval
 from folkmoot.domain.protocol import Formula, Protocol
 from folkmoot.domain.question import Question
@@ -21,13 +21,6 @@ Rounds = Annotated[
     BeforeValidator(
         lambda value: [value] if isinstance(value, int) else value,
         json_schema_input_type=int | list[int],
-    ),
-]
-Cast = Annotated[
-    Casting,
-    BeforeValidator(
-        lambda value: {"from": value} if isinstance(value, str | int) else value,
-        json_schema_input_type=Casting | str,
     ),
 ]
 
@@ -107,7 +100,7 @@ class Talk(Phase):
     memory: Retrieval = Retrieval()
     routing: Literal["round_robin", "oracle", "random"] = "round_robin"
     follow_address: bool = True
-    cast: dict[Name, Cast] = Field(default_factory=dict)
+    cast: dict[Name, CastingOrAgent] = Field(default_factory=dict)
     protocol: Protocol | None = None
     outcome: dict[Name, Formula] = Field(default_factory=dict, max_length=200)
     judge: dict[Name, Judgement] = Field(default_factory=dict, max_length=50)
