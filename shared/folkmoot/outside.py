@@ -7,7 +7,6 @@ from folkmoot.bus.control import Control
 from folkmoot.bus.runs import Runs
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.answers import MAX_TEXT, plain
-from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.messages import Inject, Say
 from folkmoot.errors import InputError, suggest
@@ -20,8 +19,7 @@ async def people_in(runs: Runs, run: str) -> list[Agent]:
     if not setup.scenario:
         return []
     scenario = parse_scenario(setup.scenario)
-    agents = scenario.people(setup.seed)
-    seated = scenario.seat(agents) if isinstance(scenario, Conversation) else agents
+    seated = scenario.seat(scenario.people(setup.seed))
     return [agent for agent in seated if agent.driver == "human"]
 
 
@@ -40,7 +38,7 @@ async def say(
             f"{agent[:80]!r} is not an agent with `driver: human` in the run {run}. "
             + suggest(agent, [person.id for person in people])
         )
-    values = check_plain(dict(fields or {}))
+    move, values = check_plain({"move": move})["move"], check_plain(dict(fields or {}))
     message = Say(run=run, agent=ids[agent], text=_bounded(text), move=move, fields=values)
     await control.post(message)
     return message

@@ -1,5 +1,8 @@
 """People are held to the protocol like anyone, and waited for only when they are needed."""
 
+import pytest
+
+from folkmoot import InputError
 from tests.support.talks import logged, of_type, talk
 
 PAT = {"id": "pat", "name": "Pat", "driver": "human", "private": {"budget": 50}}
@@ -37,6 +40,15 @@ async def test_an_illegal_move_is_refused_and_the_wait_goes_on(client):
     result = await client.wait(run)
     assert len(of_type(result, "move.refused")) == 4
     assert [(turn.move, turn.fields) for turn in result.turns] == [("bid", {"price": 50})]
+
+
+async def test_a_move_with_half_a_character_is_explained_and_the_wait_goes_on(client):
+    run = await client.submit(talk(PAT, turns=1))
+    await logged(client, run, "person.awaited")
+    with pytest.raises(InputError, match="move: This text holds half a character"):
+        await client.say(run, "pat", "Hello.", move="say\ud83d")
+    await client.say(run, "pat", "Hello again.", move="say")
+    assert [turn.text for turn in (await client.wait(run)).turns] == ["Hello again."]
 
 
 async def test_a_missed_deadline_is_recorded_and_never_becomes_speech(client):
