@@ -1,7 +1,7 @@
 """Renders prompt templates within a budget of tokens."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from folkmoot.domain.expressions import Program, template
@@ -20,6 +20,18 @@ def built_in(package: str, name: str, small: bool = False) -> Program:
     return template(chosen.read_text("utf-8"))
 
 
+def render(program: Program, values: Mapping[str, str]) -> str:
+    """What reads no transcript mostly comes out as it did last turn, so that is remembered."""
+    if "transcript" in program.names:
+        return str(program.evaluate(values))
+    return _render(program.source, tuple((name, values.get(name, "")) for name in program.names))
+
+
+@lru_cache(maxsize=512)
+def _render(source: str, values: tuple[tuple[str, str], ...]) -> str:
+    return str(template(source).evaluate(dict(values)))
+
+
 def fit(
     templates: Sequence[Program], parts: Mapping[str, str], lines: Sequence[str], tokens: int
 ) -> list[str]:
@@ -29,13 +41,13 @@ def fit(
     Then the longest parts are shortened, with a mark where they are cut.
     """
     values, first = dict(parts), 0
-    used = [name for name in (*parts, "transcript") if any(name in t.names for t in templates)]
     values["transcript"] = "\n".join(lines)
     while True:
-        texts = [str(program.evaluate(values)) for program in templates]
+        texts = [render(program, values) for program in templates]
         excess = sum(map(count_tokens, texts)) - tokens
         if excess <= 0:
             return texts
+        used = [name for name in values if any(name in program.names for program in templates)]
         if "transcript" in used and first < len(lines) - _KEPT_LINES:
             while excess > 0 and first < len(lines) - _KEPT_LINES:
                 end = min(first + _DROPPED_AT_ONCE, len(lines) - _KEPT_LINES)

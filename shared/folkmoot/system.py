@@ -20,6 +20,7 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.scenario import Budget
 from folkmoot.domain.seeds import MAX_SEED
 from folkmoot.errors import InputError, UnavailableError
+from folkmoot.local.compaction import compact
 from folkmoot.local.redis import PrivateRedis
 from folkmoot.memory.copying import copy_memories
 from folkmoot.settings import Settings
@@ -143,6 +144,7 @@ class System:
             finally:
                 with suppress(UnavailableError):
                     await self.control.retire(self.keys.scope, _ORPHANED)
+                    await compact(self.redis)
 
     async def publish(
         self, document: Json, seeds: Sequence[int | None], runs: Sequence[str] = (), pool: str = ""

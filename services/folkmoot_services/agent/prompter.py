@@ -11,7 +11,7 @@ from folkmoot.domain.messages import AgentRequest, Speak
 from folkmoot.domain.question import Slot
 from folkmoot.domain.seeds import derive
 from folkmoot.models.types import Completion, Prompt
-from folkmoot.prompting import built_in, fit
+from folkmoot.prompting import built_in, fit, render
 
 _SMALL_WORDS = Sampling(temperature=0.7, max_tokens=70)
 _SMALL_VALUES = Sampling(temperature=0.7, max_tokens=300)
@@ -51,7 +51,7 @@ class Prompter:
         self._lines = list(map(str, request.history[-_SMALL_LINES if brief else 0 :]))
 
     def text(self, template_name: str, /, **values: str) -> str:
-        return str(self._template(template_name).evaluate({"name": self._parts["name"]} | values))
+        return render(self._template(template_name), {"name": self._parts["name"]} | values)
 
     def _template(self, name: str, override: str | None = None) -> Program:
         return built_in(__package__, name, self.small) if override is None else template(override)

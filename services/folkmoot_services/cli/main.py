@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that `--help` is instant."""
 
+import gc
 import os
 import pkgutil
 import sys
@@ -51,6 +52,9 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Nearly all that is made here is freed by its count, yet the default looks for cycles after
+    # every 700 objects, which took a fifth of the CPU.
+    gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="replace")
@@ -66,3 +70,5 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit a last search.

@@ -5,11 +5,15 @@ import json
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
+from redis.exceptions import RedisError
+
 from folkmoot.bus.commit import Commit, birth_record
+from folkmoot.bus.journal import Packer
 from folkmoot.bus.node import Node
 from folkmoot.bus.wire import Delivery, dispatch, to_service
 from folkmoot.domain.events import Event, RunStarted
@@ -57,6 +61,7 @@ class Owner:
         self._node, self._kind, self._screen = node, kind, screen
         self._cache: OrderedDict[str, _Loaded] = OrderedDict()
         self._shared_until = 0.0
+        self._packer = Packer(node.scripts)
 
     def mount(self) -> None:
         self._node.consume(self._node.keys.queue(self._kind.service), self._on, _SLOTS, by_run=True)
@@ -119,6 +124,10 @@ class Owner:
             verdict = await self._fill(commit, loaded, inbox).send(self._node.scripts)
             if verdict.status == "done":
                 self._keep(loaded, inbox, commit)
+                if machine.ended and not machine.within:
+                    # Packing only saves memory, so no failure of it matters.
+                    with suppress(RedisError):
+                        await self._packer.pack(run)
             if verdict.status in ("done", "gone", "held"):
                 return
             # A conflict costs a whole fold. While there are any, each step reads ahead first.

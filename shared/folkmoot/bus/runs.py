@@ -1,7 +1,6 @@
 """Reads runs: their status, their logs and their journals."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -9,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from folkmoot.bus.journal import unpack
 from folkmoot.bus.keys import RUN_ID
 from folkmoot.bus.scripts import Scripts
 from folkmoot.domain.base import Frozen, Json
@@ -153,8 +153,8 @@ class Runs:
         return events[0]
 
     async def journal(self, run: str) -> dict[str, Json]:
-        raw = await self._surely(lambda: self.redis.hgetall(self.keys.journal(run)))
-        return {field: json.loads(value) for field, value in _decoded(raw).items()}
+        raw: Any = await self._surely(lambda: self.redis.hgetall(self.keys.journal(run)))
+        return unpack(raw)
 
     async def follow(
         self,
@@ -186,7 +186,7 @@ class Runs:
                 if info.seq <= cursors[info.run]:
                     del cursors[info.run]
             # Each read names every stream, so many runs are read less often and in bulk.
-            await asyncio.sleep(min(len(cursors) / 4000, 3))
+            await asyncio.sleep(min(len(cursors) / 2500, 3))
 
     async def _read(self, cursors: dict[str, int]) -> list[Entry]:
         """Wait up to a second for events. No one command names enough runs to hold Redis up."""

@@ -120,6 +120,8 @@ class PrivateRedis:
             command += ["--unixsocket", str(self.socket_path), "--unixsocketperm", "600"]
             command += ["--appendonly", "yes", "--appendfsync", "everysec", "--save", ""]
             command += ["--maxmemory-policy", "noeviction"]
+            # Each run has a small stream, and Redis wastes half of every block of the usual size.
+            command += ["--stream-node-max-bytes", "16384"]
             with (self.folder / "redis.log").open("wb") as log:
                 keeper = subprocess.Popen(
                     command,
