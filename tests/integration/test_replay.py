@@ -147,7 +147,7 @@ async def test_a_society_forks_between_phases_with_its_memories_as_they_were(cli
     await client.remove(original.run)
     assert (await replayed(client, branch.run)).reworded == []
 
-    with pytest.raises(InputError, match=rf"between phases. Use {at} or \d+"):
+    with pytest.raises(InputError, match=rf"between phases. Use {at + 1} or \d+"):
         await client.fork(same.run, at + 2)
 
 
