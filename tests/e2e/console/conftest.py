@@ -1,5 +1,6 @@
 """A page in the system's Chromium. An error in it, or a request to another host, fails the test."""
 
+import os
 import shutil
 from urllib.parse import urlsplit
 
@@ -22,7 +23,8 @@ NAMES = ("chromium", "chromium-browser", "google-chrome")
 @pytest.fixture
 async def page():
     if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
-        pytest.skip("Chromium is not on PATH")
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("Chromium is not on PATH; `make test-setup` installs it")
     expect.set_options(timeout=60_000)
     faults, hosts = [], set()
 
