@@ -16,5 +16,5 @@ def test_a_turn_of_forty_words_is_stored_in_under_1500_bytes(cli):
     home = Path(os.environ["FOLKMOOT_HOME"])
     assert sum(path.stat().st_size for path in home.rglob("*") if path.is_file()) < 1500 * turns
     with PrivateRedis(home) as url, redis.Redis.from_url(url) as server:
-        assert sum(server.memory_usage(key, samples=0) for key in server.keys()) < 1500 * turns
+        assert sum(server.memory_usage(key, samples=0) for key in server.scan_iter()) < 1500 * turns
     assert "from 12 recorded replies" in cli("replay", events[0]["run"], "--strict").stderr

@@ -115,7 +115,7 @@ class _Turn:
         task = self._task(move, chain, self._goal(move, chain, fields), fields)
         if not self.prompter.small:
             return await self._say("words", task, move)
-        drafts = []
+        drafts: list[tuple[int, int, str]] = []
         for attempt in range(_SMALL_TRIES):
             try:
                 text = await self._say(f"words.{attempt}", task, move)

@@ -126,12 +126,15 @@ async def write_tree(system: System, root: Stored, children: Sequence[Stored]) -
             last.zadd(keys.runs, {root.run: time.time_ns() // 1000})
             if meta["status"] == "running":
                 stream, *fields = to_service(keys, meta["service"], Proceed(run=root.run))
-                last.sadd(keys.running, root.run).execute_command("XADD", stream, "*", *fields)
+                last.sadd(keys.running, root.run)
+                entry: Any = dict(zip(fields[::2], fields[1::2], strict=True))
+                last.xadd(stream, entry)
             else:
                 meta["scope"] = NOBODY
             if meta["status"] == "ended":
                 last.zadd(keys.ended, {root.run: time.time_ns() // 10**6})
-            await last.hset(keys.meta(root.run), mapping=meta).execute()
+            last.hset(keys.meta(root.run), mapping=meta)
+            await last.execute()
     except BaseException:
         await system.scripts.call("remove", run=root.run, of_run=keys.of_run(""))
         raise
