@@ -18,8 +18,8 @@ from folkmoot.errors import InputError
 from folkmoot.settings import load_settings
 from folkmoot.status import status
 from folkmoot.system import System
-from folkmoot_services.cli.serving import checked
-from folkmoot_services.cli.supervisor import next_delay
+from folkmoot_services.cli.hosting.serving import checked
+from folkmoot_services.cli.hosting.supervisor import next_delay
 from tests.support.collector import Collector, fetch
 from tests.support.processes import alive, wait_until
 from tests.support.redis import RedisServer, free_port

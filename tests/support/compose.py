@@ -53,7 +53,7 @@ def install(folder):
             subprocess.run(script, shell=True, cwd=source, env=env, check=True)
     shutil.rmtree(source)
     # Once, or every service would compile the same modules at the same time.
-    warm = "import folkmoot_services.cli.preload, folkmoot_services.gateway.service"
+    warm = "import folkmoot_services.cli.hosting.preload, folkmoot_services.gateway.service"
     subprocess.run([prefix / "bin/python", "-c", warm], env={}, check=True)
     return prefix / "bin"
 

@@ -4,7 +4,7 @@ import pytest
 
 from folkmoot.domain.answers import AnswerError
 from folkmoot.domain.question import Slot
-from folkmoot_services.cli.draft import Choice, Draft
+from folkmoot_services.cli.seat.draft import Choice, Draft
 
 SLOTS = {"price": Slot(type="integer", max=9), "pay": Slot(options=("cash", "by card"))}
 MOVES = {"bid": Choice(slots=SLOTS), "walk_away": Choice(worded=False)}

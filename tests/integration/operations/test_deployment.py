@@ -12,8 +12,8 @@ from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.errors import InputError
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import SERVICES
+from folkmoot_services.cli.hosting.serving import GRACE
 from folkmoot_services.cli.main import build_app
-from folkmoot_services.cli.serving import GRACE
 from folkmoot_services.gateway.exposure import check_exposure
 from tests.support.collector import ROOT, tool
 from tests.support.compose import resolved

@@ -33,7 +33,7 @@ def say(
     """Speak for a human agent. If no command is running the run, carry it on."""
     from folkmoot import outside
     from folkmoot.system import System
-    from folkmoot_services.cli.hearing import Hearing
+    from folkmoot_services.cli.seat.hearing import Hearing
     from folkmoot_services.cli.session import with_system
 
     fields = {}

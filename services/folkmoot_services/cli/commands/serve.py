@@ -36,7 +36,7 @@ def serve(
     from folkmoot.errors import FolkmootError, InputError
     from folkmoot.settings import load_settings
     from folkmoot.telemetry.logs import configure_logs
-    from folkmoot_services.cli import serving
+    from folkmoot_services.cli.hosting import serving
     from folkmoot_services.cli.session import run_loop
 
     names, settings = serving.checked(services), load_settings()

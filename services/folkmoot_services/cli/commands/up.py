@@ -23,8 +23,8 @@ def up(
     """Run every service and the console until Ctrl-C. Other commands then use them."""
     from folkmoot.settings import load_settings
     from folkmoot.telemetry.logs import configure_logs
+    from folkmoot_services.cli.hosting.supervisor import supervise
     from folkmoot_services.cli.session import run_loop
-    from folkmoot_services.cli.supervisor import supervise
 
     settings = load_settings()
     configure_logs(settings, "up")

@@ -16,8 +16,8 @@ from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.question import Slot
 from folkmoot.errors import FolkmootError
 from folkmoot.system import System
-from folkmoot_services.cli.draft import Choice, Draft, choices_of, menu
-from folkmoot_services.cli.keyboard import Keyboard
+from folkmoot_services.cli.seat.draft import Choice, Draft, choices_of, menu
+from folkmoot_services.cli.seat.keyboard import Keyboard
 from folkmoot_services.cli.terminal import complain, err, note, safe
 
 _AS = re.compile(r"/as\s+(\S+)\s*")

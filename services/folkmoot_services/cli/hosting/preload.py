@@ -8,7 +8,7 @@ from folkmoot.system import SERVICES
 gc.disable()
 for _module in (
     "folkmoot_services.cli.main",
-    "folkmoot_services.cli.supervised",
+    "folkmoot_services.cli.hosting.supervised",
     "folkmoot.models.wire",
     *(f"folkmoot_services.{service}.service" for service in SERVICES),
 ):

@@ -15,7 +15,7 @@ from folkmoot.errors import FolkmootError, InputError
 from folkmoot.local.model import LOG_BYTES
 from folkmoot.settings import Settings
 from folkmoot.telemetry.logs import configure_logs
-from folkmoot_services.cli import serving
+from folkmoot_services.cli.hosting import serving
 from folkmoot_services.cli.session import run_loop
 
 LAST_SECONDS = serving.GRACE + 15

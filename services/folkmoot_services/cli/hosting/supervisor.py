@@ -23,8 +23,8 @@ from folkmoot.errors import InputError, UnavailableError
 from folkmoot.settings import Settings
 from folkmoot.system import redis_url
 from folkmoot.telemetry.links import trace_template
-from folkmoot_services.cli import supervised
-from folkmoot_services.cli.serving import stop_on_signals, with_shared_model
+from folkmoot_services.cli.hosting import supervised
+from folkmoot_services.cli.hosting.serving import stop_on_signals, with_shared_model
 from folkmoot_services.gateway.exposure import check_exposure
 
 _FIRST_DELAY = 0.25
@@ -74,7 +74,7 @@ class Child:
         # A fork after the imports costs no start-up time, and shares their memory. macOS's own
         # libraries do not survive one.
         context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-        context.set_forkserver_preload(["folkmoot_services.cli.preload"])
+        context.set_forkserver_preload(["folkmoot_services.cli.hosting.preload"])
         ours, theirs = context.Pipe()
         arguments = self.service, self.name, self.settings, theirs, get_temp_dir()
         process = context.Process(target=supervised.main, args=arguments)  # type: ignore[attr-defined]
