@@ -99,7 +99,7 @@ def test_differences_pair_by_seed_and_nothing_is_dropped_unseen():
     (price,) = analysis.measures
     assert ([each.n for each in price.estimates], price.nulls) == ([4, 3], [1, 0])
     assert price.differences[0].interval[:2] == (2, 2)
-    assert summary.runs_table(analysis).rows[1][:4] == ("007", "5", "1", "1")
+    assert summary.runs_tables(analysis)[0].rows[1][:4] == ("007", "5", "1", "1")
     rows = analysis.rows()
     assert [row["data.x"] for row in rows] == [-1] * 5 + ["007"] * 5
     assert rows[-1]["status"] == "not_started"

@@ -53,7 +53,7 @@ async def conduct(
     else:
         measures = analysis.measures[:_PRINTED]
         for title, headings, rows in (
-            summary.runs_table(analysis),
+            *summary.runs_tables(analysis),
             summary.outcomes_table(analysis, measures),
             summary.differences_table(analysis, measures),
         ):

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from folkmoot.studies.results import Result
 
 FORMAT = 1
 MANIFEST, RESULTS, TABLE, REPORT = "study.json", "results.jsonl", "runs.csv", "report.html"
+
+log = logging.getLogger(__name__)
 
 
 class Manifest(Frozen):
@@ -131,13 +134,22 @@ class Folder:
 
     def results(self) -> dict[str, Result]:
         """Pass over a line that a crash cut short. Its run is read from Redis again."""
-        found = {}
-        for line in (self._read(RESULTS) or b"").removeprefix(b"\xef\xbb\xbf").splitlines():
+        found, unread = {}, 0
+        lines = (self._read(RESULTS) or b"").removeprefix(b"\xef\xbb\xbf").splitlines()
+        for line in filter(bytes.strip, lines):
             try:
                 result = Result.model_validate_json(line)
             except ValueError:
+                unread += 1
                 continue
-            found[result.run] = result
+            if result.ended:
+                found[result.run] = result
+        if unread:
+            log.warning(
+                "Damaged lines in %s: %d. Such a run is read from Redis, or else run again.",
+                self.path / RESULTS,
+                unread,
+            )
         return found
 
     def add(self, result: Result) -> None:

@@ -28,10 +28,6 @@ class Condition(Frozen):
     scenario: Json
     """Resolved: it names no file."""
 
-    @property
-    def label(self) -> str:
-        return ", ".join(self.values.values()) or "all"
-
     def cells(self) -> Json:
         """Return the values with numbers as numbers, lest a minus be taken for a formula."""
         return {path: _cell(text) for path, text in self.values.items()}

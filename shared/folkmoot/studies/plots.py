@@ -38,7 +38,7 @@ def draw_outcome(axes: Axes, measure: Measure, names: Sequence[str]) -> None:
             heights = [row + 0.2 + 0.04 * (n % 5) for n in range(len(values))]
             axes.plot(values, heights, ".", color=GREY, markersize=4)
         _mark(axes, row, interval, COLOURS[0])
-    texts = [f"{label(name, 22)}  (n={e.n:,})" for name, e in zip(names, estimates, strict=False)]
+    texts = [f"{label(name, 36)}  (n={e.n:,})" for name, e in zip(names, estimates, strict=False)]
     _rows(axes, texts)
     if measure.is_share:
         axes.set_xlim(-0.03, 1.03)

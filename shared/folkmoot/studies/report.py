@@ -57,11 +57,11 @@ async def study_report(runs: Runs, manifest: Manifest, analysis: Analysis) -> st
             manifest.conditions[0].scenario,
             results,
             study=True,
-            lead=f"A study of {len(results):,} runs"
+            lead=f"A study of {len(results):,} run{'s' * (len(results) > 1)}"
             + f", varying {' and '.join(analysis.paths)}" * bool(analysis.paths)
             + ("." if ended == len(results) else f". Unfinished: only {ended:,} have ended."),
             cautions=cautions,
-            runs=summary.runs_table(analysis),
+            runs=summary.runs_tables(analysis),
             outcome_plots=[outcome_plot(measure, names) for measure in plotted],
             outcomes=[
                 summary.outcomes_table(analysis, measures),
@@ -105,7 +105,7 @@ async def run_report(runs: Runs, run: str) -> str:
             lead=f"The {info.kind} {run} {standing}"
             + (f", in the state {result.state}." if result.state else "."),
             cautions=[result.detail] if result.detail else [],
-            runs=Table("Counts", COUNTS, [[f"{result.counts[name]:,}" for name in COUNTS]]),
+            runs=[Table("Counts", COUNTS, [[f"{result.counts[name]:,}" for name in COUNTS]])],
             outcome_plots=[],
             outcomes=[Table("Outcome", ("outcome", "value"), [*cells])],
             polls=list(series_plots([[result]], ["all"], "polls")),

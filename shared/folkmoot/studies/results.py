@@ -16,7 +16,7 @@ from folkmoot.records.usage import grouped, usage_rows
 COUNTS = ("turns", "missing", "skipped", "refused", "forced", "fallbacks")
 USAGE = ("calls", "input_tokens", "output_tokens", "tokens", "cost")
 
-_AGENTS = 50
+_AGENTS = 1000
 
 Point = tuple[str, str, int, float]
 """A plot's name, one of its lines, the round or turn, and the value there."""
@@ -108,6 +108,8 @@ def _outcome(events: Sequence[ev.Event], ended: ev.RunEnded, kind: str) -> Json:
     outcome = {key: value for key, value in ended.outcome.items() if key not in apart.get(kind, ())}
     if kind == "conversation" and isinstance(outcome.get("missing"), list):
         del outcome["missing"]
+    if kind == "panel" and "tied" in outcome:
+        outcome["tied"] = bool(outcome["tied"])
     for event in events if kind == "panel" else ():
         if isinstance(event, ev.PollClosed) and event.tally:
             outcome.setdefault("tally", event.tally)

@@ -8,7 +8,8 @@ from folkmoot.domain.base import Json
 from folkmoot.studies.analysis import Analysis, Measure
 from folkmoot.studies.intervals import Interval
 
-_LABEL = 40
+_LABEL, _SHORT_LABEL = 40, 22
+_STANDING = ("runs", "failed", "unfinished")
 _TROUBLES = ("missing", "skipped", "refused", "forced", "fallbacks")
 
 
@@ -25,7 +26,11 @@ def clipped(text: str, width: int = _LABEL) -> str:
 
 def labels(analysis: Analysis) -> list[str]:
     """Name each condition by its values. Long ones that start alike get their number too."""
-    short = [clipped(condition.label) for condition in analysis.conditions]
+    width = max(_SHORT_LABEL // max(len(analysis.paths), 1), 10)
+    short = [
+        ", ".join(clipped(text, width) or '""' for text in condition.values.values()) or "all"
+        for condition in analysis.conditions
+    ]
     return short if len(set(short)) == len(short) else [f"{n}: {s}" for n, s in enumerate(short, 1)]
 
 
@@ -63,18 +68,19 @@ def _cells(interval: Interval, is_share: bool, sign: str = "") -> tuple[str, str
 
 
 def _varied(analysis: Analysis) -> str:
-    return ", ".join(analysis.paths) or "condition"
+    ends = [path.rpartition(".")[2] for path in analysis.paths]
+    return ", ".join(ends if len(set(ends)) == len(ends) else analysis.paths) or "condition"
 
 
-def runs_table(analysis: Analysis) -> Table:
-    rows: list[Sequence[str]] = []
+def runs_tables(analysis: Analysis) -> list[Table]:
+    runs = Table("Runs", (_varied(analysis), *_STANDING, "ended as"), [])
+    within = Table("Within the runs", (_varied(analysis), *_TROUBLES), [])
     for position, label in enumerate(labels(analysis)):
         tally = analysis.tally(position)
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in tally["reasons"].items())
-        counts = (f"{tally[name]:,}" for name in ("runs", "failed", "unfinished", *_TROUBLES))
-        rows.append((label, *counts, reasons or "-"))
-    headings = (_varied(analysis), "runs", "failed", "unfinished", *_TROUBLES, "ended as")
-    return Table("Runs", headings, rows)
+        runs.rows.append((label, *(f"{tally[name]:,}" for name in _STANDING), reasons or "-"))
+        within.rows.append((label, *(f"{tally[name]:,}" for name in _TROUBLES)))
+    return [runs, within]
 
 
 def outcomes_table(analysis: Analysis, measures: Sequence[Measure]) -> Table:

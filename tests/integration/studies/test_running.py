@@ -127,11 +127,12 @@ async def test_an_interruption_pauses_the_runs_and_reports_them(study, stub, sys
     assert len(stub.requests) == 6
 
 
-async def test_a_line_cut_short_is_read_from_redis_again(study, stub, tmp_path):
+async def test_a_line_cut_short_is_read_from_redis_again(study, stub, tmp_path, caplog):
     whole = await study(CHAT, repeat=3)
     kept = tmp_path / "out" / "results.jsonl"
     kept.write_bytes(kept.read_bytes()[:-40])
     assert (await study(CHAT)).rows() == whole.rows()
+    assert "Damaged lines" in caplog.text
     assert (len(stub.requests), len(Folder(kept.parent).results())) == (6, 3)
 
 
