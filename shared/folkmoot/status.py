@@ -13,13 +13,11 @@ from redis.exceptions import ResponseError
 
 from folkmoot.bus.connection import address
 from folkmoot.bus.keys import GROUP, Keys
-from folkmoot.dead_letters import clear_dead_letters, dead_letters, retry_dead_letters
+from folkmoot.dead_letters import dead_letters
 from folkmoot.domain.base import Json
 
 if TYPE_CHECKING:
     from folkmoot.system import System
-
-__all__ = ["backlog", "clear_dead_letters", "dead_letters", "retry_dead_letters", "status"]
 
 _SPEND = ("calls", "input_tokens", "output_tokens", "tokens")
 _PAGE = 500

@@ -11,6 +11,7 @@ import uvicorn
 from folkmoot.errors import UnavailableError
 from folkmoot.settings import Settings
 from folkmoot.system import System
+from folkmoot.telemetry.health import http_address
 from folkmoot_services.gateway.app import build_app
 from folkmoot_services.gateway.exposure import check_exposure
 from folkmoot_services.gateway.feed import Feed
@@ -78,5 +79,4 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 def _url(host: str, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return http_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)

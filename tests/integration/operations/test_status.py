@@ -7,9 +7,10 @@ import logging
 import pytest
 
 from folkmoot import AsyncClient
+from folkmoot.dead_letters import clear_dead_letters, dead_letters, retry_dead_letters
 from folkmoot.errors import InputError
 from folkmoot.settings import load_settings
-from folkmoot.status import clear_dead_letters, dead_letters, retry_dead_letters, status
+from folkmoot.status import status
 from folkmoot.system import System
 from folkmoot.telemetry.logs import Lines
 from folkmoot.telemetry.tracing import Tracer

@@ -28,7 +28,8 @@ def status(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Show workers, queues, runs, spending and dead letters."""
-    from folkmoot import status as operations
+    from folkmoot.dead_letters import clear_dead_letters, retry_dead_letters
+    from folkmoot.status import status as status_of
     from folkmoot_services.cli.session import with_system
     from folkmoot_services.cli.terminal import print_json
 
@@ -39,17 +40,17 @@ def status(
 
     async def work(system: "System") -> int:
         if retry:
-            results = await operations.retry_dead_letters(system, ids)
+            results = await retry_dead_letters(system, ids)
             _show_retries(results, as_json=as_json, embedded=system.embedded)
             return int(any("error" in result for result in results))
         if clear:
-            count = await operations.clear_dead_letters(system, ids)
+            count = await clear_dead_letters(system, ids)
             if as_json:
                 print_json({"cleared": count})
             else:
                 print(f"Dead letters cleared: {count}.")
         else:
-            (print_json if as_json else _show)(await operations.status(system))
+            (print_json if as_json else _show)(await status_of(system))
         return 0
 
     raise typer.Exit(with_system(work))

@@ -1,5 +1,7 @@
 """What every kind of run shows: its start, its pauses and its end."""
 
+from collections import Counter
+
 from folkmoot.domain.base import Json
 from folkmoot.domain.events import (
     Event,
@@ -13,6 +15,7 @@ from folkmoot.domain.events import (
 from folkmoot.domain.expressions import show
 from folkmoot_services.cli.terminal import complain, out, safe
 
+_REASONS = 5
 _ENDINGS = {
     "completed": "Completed",
     "turn_limit": "Reached the turn limit",
@@ -64,6 +67,10 @@ class View:
 
     def aside(self, text: str) -> None:
         out.print(safe(f"  ({text})", "dim"))
+
+    def show_missing(self, reasons: Counter[str]) -> None:
+        for reason, count in reasons.most_common(_REASONS):
+            self.aside(f"{count:,} missing. {reason}")
 
     def show_outcome(self, outcome: Json) -> None:
         for name, value in outcome.items():

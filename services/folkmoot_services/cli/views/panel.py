@@ -14,7 +14,6 @@ from folkmoot_services.cli.views.base import View
 
 _READABLE = 25
 _BAR = 30
-_REASONS = 5
 _CLOSINGS = {"quorum": ", which met the quorum", "deadline": " before the deadline"}
 
 
@@ -93,8 +92,7 @@ class PanelView(View):
         given, missing = len(outcome["answers"]), len(outcome["missing"])
         why = _CLOSINGS.get(outcome["closed_by"], "")
         out.print(safe(f"{given:,} of {given + missing:,} answered{why}."))
-        for reason, count in self._reasons.most_common(_REASONS):
-            self.aside(f"{count:,} missing. {reason}")
+        self.show_missing(self._reasons)
         if "tally" in outcome:
             self._show_vote(outcome)
         elif "mean" in outcome:

@@ -13,7 +13,6 @@ from folkmoot_services.cli.views.society_log import Chronicle, figure
 from folkmoot_services.cli.views.society_progress import Pace
 
 _BAR = 20
-_REASONS = 5
 _COUNTED = {"talk": "talks", "poll": "answers"}
 
 
@@ -57,8 +56,7 @@ class SocietyView(View):
             if any(row.results or row.missing or row.skipped or row.kind == "poll" for row in rows):
                 out.print(safe(f"\n{name}", "bold cyan"))
                 out.print(_by_round(rows))
-        for reason, count in self._reasons.most_common(_REASONS):
-            self.aside(f"{count:,} missing. {reason}")
+        self.show_missing(self._reasons)
 
 
 def _by_round(rows: Sequence[ev.PhaseClosed]) -> Table:

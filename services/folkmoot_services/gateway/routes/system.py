@@ -5,9 +5,10 @@ import asyncio
 from fastapi import APIRouter
 from redis.exceptions import RedisError
 
+from folkmoot.dead_letters import retry_dead_letters
 from folkmoot.domain.base import Json
 from folkmoot.errors import UnavailableError
-from folkmoot.status import retry_dead_letters, status
+from folkmoot.status import status
 from folkmoot_services.gateway.context import TheSystem
 from folkmoot_services.gateway.shapes import Shape
 
