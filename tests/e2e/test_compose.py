@@ -9,8 +9,9 @@ import pytest
 from redis import Redis
 
 from folkmoot.local.cache import cache_folder
-from tests.support.collector import ROOT, fetch
+from tests.support.collector import fetch
 from tests.support.compose import Processes, containers, install, resolved
+from tests.support.pages import page
 from tests.support.processes import wait_until
 from tests.support.redis import docker_answers
 
@@ -21,7 +22,7 @@ TALK = {"kind": "conversation", "agents": AGENTS, "limits": {"turns": 2}}
 TALK["sampling"] = {"max_tokens": 24}
 PUBLISH, READ = (
     shlex.split(line)[1:]
-    for line in (ROOT / "docs/operations.md").read_text().splitlines()
+    for line in page("operations.md").splitlines()
     if line.startswith("redis-cli ")
 )
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import json_lines
+from tests.support.pages import ROOT
 
-ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).parent / "uv"
 
 

@@ -7,15 +7,13 @@ import select
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.commands import FOLKMOOT, json_lines
+from tests.support.pages import block, blocks, commands
 
-DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "people.md").read_text("utf-8")
-PIPE, SAY = re.findall(r"```sh\n(.*?)\n```", PAGE, re.S)
+PIPE, SAY = (text.strip() for text in blocks("people.md", "sh"))
 
 # A tiny shell: it owns the terminal, starts a background job, and on Enter brings it forward.
 JOB = """
@@ -31,7 +29,7 @@ sys.exit(job.wait())
 
 @pytest.fixture(autouse=True)
 def stall(tmp_path):
-    (tmp_path / "stall.yaml").write_text(re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1], "utf-8")
+    (tmp_path / "stall.yaml").write_text(block("people.md", "yaml"), "utf-8")
 
 
 def moves_of(events):
@@ -128,8 +126,8 @@ def test_a_background_job_keeps_running_and_a_terminal_asks_piece_by_piece(cli):
 
 
 def test_the_council_runs_from_its_page_with_no_input(cli):
-    page = (DOCS / "council.md").read_text("utf-8")
-    events = cli.json(*shlex.split(re.search(r"```sh\n(.*?)\n```", page, re.S)[1])[1:])
+    (command,) = commands("council.md")
+    events = cli.json(*command)
     first = next(event for event in events if event["type"] == "turn.spoken")
     assert first["text"] == "Is it wrong to lie to a friend?"
     assert events[-1]["reason"] == "completed"

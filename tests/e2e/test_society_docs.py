@@ -5,13 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
+from tests.support.pages import fenced
 from tests.support.stub_model import prompt_of
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
 
 
 def test_the_tutorial_builds_a_study_that_finds_a_planted_effect(cli, stub):
@@ -23,7 +18,7 @@ def test_the_tutorial_builds_a_study_that_finds_a_planted_effect(cli, stub):
 
     stub.script, run = gossip, ""
     cli.env["FOLKMOOT_EMBEDDING_MODEL"] = "stub"
-    for language, text in blocks("tutorial.md"):
+    for language, text in fenced("tutorial.md"):
         if language != "sh":
             Path({"csv": "residents.csv", "yaml": "street.yaml"}[language]).write_text(text)
             continue
@@ -44,7 +39,7 @@ def test_the_tutorial_builds_a_study_that_finds_a_planted_effect(cli, stub):
 
 
 def test_the_custom_phase_runs(cli, stub):
-    page = blocks("societies.md")
+    page = fenced("societies.md")
     Path("harvest.py").write_text(next(text for language, text in page if language == "python"))
     Path("granary.yaml").write_text(next(text for _, text in page if "name: granary" in text))
     events = cli.json("run", "granary.yaml", "--plugin", "harvest.py", "--seed", 1)

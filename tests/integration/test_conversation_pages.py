@@ -2,25 +2,22 @@
 
 import asyncio
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
 from folkmoot.domain.expressions.filters import FILTERS, TESTS
 from folkmoot.files.document import parse_document
+from tests.support.pages import blocks, commands, page
 from tests.support.stub_model import prompt_of
 from tests.support.system import eventually
 from tests.support.table import looping
 
-DOCS = Path(__file__).parents[2] / "docs"
-PAGES = "".join(
-    (DOCS / f"{page}.md").read_text("utf-8") for page in ("conversations", "negotiation")
-)
+EXAMPLES = blocks("conversations.md", "yaml") + blocks("negotiation.md", "yaml")
 
 
 def example(name):
-    (text,) = [t for t in re.findall(r"```yaml\n(.*?)```", PAGES, re.S) if f"name: {name}\n" in t]
+    (text,) = [text for text in EXAMPLES if f"name: {name}\n" in text]
     return parse_document(text, name)
 
 
@@ -31,14 +28,13 @@ def keys_asked(body):
 
 
 def test_every_filter_and_test_is_listed():
-    rows = "".join(re.findall(r"^\| (?:Filters|Tests).*", PAGES, re.M))
+    rows = "".join(re.findall(r"^\| (?:Filters|Tests).*", page("conversations.md"), re.M))
     assert set(re.findall(r"`(\w+)`", rows)) == {*FILTERS, *TESTS}
 
 
 def test_the_commands_run(cli):
-    commands = re.search(r"```sh\n(.*?)```", PAGES, re.S)[1].splitlines()
-    for command in commands:
-        shown = cli(*shlex.split(command)[1:], "--seed", 1).stdout
+    for command in commands("negotiation.md"):
+        shown = cli(*command, "--seed", 1).stdout
         assert "[price: 26000]" in shown
         deal, agreement = re.search(r"deal: (\w+).*agreement: (\w+)", shown, re.S).groups()
         differ = (deal == "true") != (agreement == "yes")

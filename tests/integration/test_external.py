@@ -15,17 +15,15 @@ from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.external import probe
 from folkmoot.local.redis_program import find_program
 from folkmoot.settings import load_settings
+from tests.support.pages import ROOT, block
 from tests.support.panels import panel
 from tests.support.redis import RedisServer
 from tests.support.stub_model import prompt_of
 from tests.support.system import eventually, serving
 
-ROOT = Path(__file__).parents[2]
-
 
 def example(language):
-    page = (ROOT / "docs" / "external-agents.md").read_text("utf-8")
-    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
+    return block("external-agents.md", language)
 
 
 def programs(*ids, **keys):

@@ -1,13 +1,11 @@
 import asyncio
-import re
-import shlex
 import threading
-from pathlib import Path
 
 import pytest
 
 from folkmoot import AsyncClient
 from folkmoot.settings import load_settings
+from tests.support.pages import commands
 from tests.support.panels import asked, panel
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.system import eventually, serving
@@ -204,8 +202,8 @@ def test_the_terminal_shows_a_tie_and_the_missing_as_plain_text(cli, stub, tmp_p
 
 
 def test_the_manuals_command_asks_the_built_in_panel(cli, stub):
-    page = (Path(__file__).parents[2] / "docs" / "panels.md").read_text("utf-8")
+    (command,) = commands("panels.md")
     stub.script = lambda body: "Go on." if "A panel was" in prompt_of(body) else "Yes."
-    shown = cli(*shlex.split(re.search(r"```sh\nfolkmoot (.*)", page)[1])).stdout
+    shown = cli(*command).stdout
     assert "Should I learn Welsh?" in shown
     assert shown.endswith("The panel's answer\nGo on.\n")

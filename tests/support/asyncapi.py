@@ -1,15 +1,15 @@
 """Writes the event schemas at the end of docs/asyncapi.yaml: python -m tests.support.asyncapi"""
 
 from io import StringIO
-from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from ruamel.yaml import YAML
 
 import folkmoot.domain.kinds  # noqa: F401 (each kind registers its own events)
 from folkmoot.domain.events import Event
+from tests.support.pages import DOCS
 
-DOCUMENT = Path(__file__).parents[2] / "docs" / "asyncapi.yaml"
+DOCUMENT = DOCS / "asyncapi.yaml"
 MARK = "`python -m tests.support.asyncapi`.\n"
 COMMON = ["run", "seq", "at", "type"]
 

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from folkmoot.local.redis_program import ensure_program
-from tests.support.collector import ROOT, Collector, fetch, tool
+from tests.support.collector import Collector, fetch, tool
+from tests.support.pages import ROOT
 from tests.support.processes import wait_until
 from tests.support.redis import free_port
 

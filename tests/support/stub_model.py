@@ -60,7 +60,6 @@ class Drop:
 class Stats:
     calls: int = 0  # chat and embeddings
     prompt_chars: int = 0
-    connections: int = 0
     peak_concurrent: int = 0
     first_request: float | None = None  # Unix time
     last_reply: float | None = None
@@ -170,7 +169,6 @@ class StubModel:
             await self._stop.wait()
 
     async def _connection(self, reader, writer):
-        self.stats.connections += 1
         gone = EOFError, ConnectionError, asyncio.LimitOverrunError, asyncio.CancelledError
         with contextlib.closing(writer), contextlib.suppress(*gone):
             while True:

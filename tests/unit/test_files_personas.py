@@ -1,11 +1,10 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
 from folkmoot.errors import InputError
 from folkmoot.files.personas import read_agents
+from tests.support.pages import block
 
 CLEAN = "name,age,bio,private.budget\nZoë,34,Bakes,20.5\nBo,51,Sings,1200\n"
 
@@ -158,6 +157,4 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
 
 
 def test_the_manual_shows_what_is_read(read):
-    page = (Path(__file__).parents[2] / "docs/personas.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
-    assert read("p.csv", blocks["csv"]) == [json.loads(blocks["json"])]
+    assert read("p.csv", block("personas.md", "csv")) == [json.loads(block("personas.md", "json"))]

@@ -1,8 +1,6 @@
 import contextlib
 import copy
 import json
-import re
-from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -13,6 +11,7 @@ from folkmoot.errors import InputError, ScenarioError
 from folkmoot.files.document import parse_document
 from folkmoot.files.networks import read_network
 from folkmoot.files.resolve import refuse_files, resolve_files, resolve_with_changes
+from tests.support.pages import blocks
 
 PATH = {"nodes": ["0", "1", "2"], "edges": [["0", "1"], ["1", "2"]]}
 
@@ -115,9 +114,8 @@ def test_whatever_would_be_read_is_refused_remotely(folder, key, value):
 
 
 def test_the_manuals_examples_resolve(folder):
-    page = (Path(__file__).parents[2] / "docs/personas.md").read_text(encoding="utf-8")
-    blocks = [parse_document(text, "") for text in re.findall(r"```yaml\n(.*?)```", page, re.S)]
-    names = [[a["name"] for a in resolve_files(block, folder)["agents"]] for block in blocks]
+    examples = [parse_document(text, "") for text in blocks("personas.md", "yaml")]
+    names = [[a["name"] for a in resolve_files(one, folder)["agents"]] for one in examples]
     assert names == [["Al", "Bo"], ["Lisa", "Cy", "Di", "Oskar"]]
 
 

@@ -19,17 +19,8 @@ from folkmoot.settings import load_settings
 from folkmoot.system import SERVICES
 from tests.support import asyncapi
 from tests.support.gateway import submit, until
+from tests.support.pages import block, page
 from tests.support.system import eventually, serving
-
-DOCS = Path(__file__).parents[3] / "docs"
-
-
-def page(name):
-    return (DOCS / name).read_text("utf-8")
-
-
-def block(name, language):
-    return re.search(rf"^```{language}\n(.*?)^```", page(name), re.M | re.S)[1]
 
 
 async def output_of(*command):

@@ -1,22 +1,11 @@
 """`recall`, `ask` and `--plugin` as a user runs them, and the examples of their two pages."""
 
 import json
-import re
-import shlex
 import subprocess
 from pathlib import Path
 
+from tests.support.pages import block, blocks, commands
 from tests.support.stub_model import prompt_of
-
-DOCS = Path(__file__).parents[3] / "docs"
-
-
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S)[1]
-
-
-def commands(page):
-    return [shlex.split(line)[1:] for line in block(page, "sh").splitlines()]
 
 
 def test_the_memory_page(cli, stub):
@@ -42,7 +31,7 @@ def test_the_chains_page(cli, stub):
 
     stub.script = script
     Path("town.py").write_text(block("chains.md", "python"))
-    Path("town.yaml").write_text(block("chains.md", "yml"))
+    Path("town.yaml").write_text(blocks("chains.md", "yaml")[1])
     (command,) = commands("chains.md")
     turn = [event for event in cli.json(*command) if event["type"] == "turn.spoken"][-1]
     found = ["Harbour Choir", "Folk Night"]

@@ -12,6 +12,7 @@ import pytest
 from folkmoot.local import model as local
 from folkmoot.models import wire
 from folkmoot.models.types import ModelInfo, ModelUnavailableError, Prompt
+from tests.support.pages import blocks
 from tests.support.stub_model import Fault, Raw, StubModel
 
 PROMPT = Prompt("s", "u", 1)
@@ -171,8 +172,7 @@ def test_importing_the_client_does_not_import_the_sdk():
 
 
 async def test_the_manual_s_settings_work(connect, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/models.md").read_text()
-    Path("folkmoot.toml").write_text("\n".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
+    Path("folkmoot.toml").write_text("\n".join(blocks("models.md", "toml")))
     monkeypatch.setenv("LAB_KEY", "lab")
     models = connect(model="gpt-4.1-mini")
     assert models.info("lab") == ModelInfo("llama3.2:3b", True, "localhost")

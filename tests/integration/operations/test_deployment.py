@@ -15,8 +15,9 @@ from folkmoot.system import SERVICES
 from folkmoot_services.cli.hosting.serving import GRACE
 from folkmoot_services.cli.main import build_app
 from folkmoot_services.gateway.exposure import check_exposure
-from tests.support.collector import ROOT, tool
+from tests.support.collector import tool
 from tests.support.compose import resolved
+from tests.support.pages import ROOT, page
 
 SETTINGS = {f"FOLKMOOT_{name.upper()}" for name in Settings.model_fields}
 
@@ -44,13 +45,12 @@ def test_the_gateway_accepts_its_settings_from_compose_with_no_env_file(tmp_path
         check_exposure(load_settings())
 
 
-@pytest.mark.parametrize("page", ["operations", "tracing"])
-def test_the_commands_in_the_manual_are_accepted(page):
-    text = (ROOT / f"docs/{page}.md").read_text()
-    lines = re.findall(r"(?m)(?:^|\| `)folkmoot (\w[^`#\n]*)", text)
+@pytest.mark.parametrize("name", ["operations.md", "tracing.md"])
+def test_the_commands_in_the_manual_are_accepted(name):
+    lines = re.findall(r"(?m)(?:^|\| `)folkmoot (\w[^`#\n]*)", page(name))
     assert lines
-    for name, *words in map(shlex.split, lines):
-        assert get_command(build_app()).commands[name].make_context(name, words).params
+    for command, *words in map(shlex.split, lines):
+        assert get_command(build_app()).commands[command].make_context(command, words).params
 
 
 def test_every_line_of_the_example_env_file_works(tmp_path):

@@ -15,6 +15,7 @@ from folkmoot.settings import load_settings
 from folkmoot.system import SERVICES, System
 from folkmoot.telemetry.links import trace_link, trace_template
 from folkmoot.telemetry.tracing import Tracer
+from tests.support import talks
 from tests.support.collector import Collector, fetch, jaeger
 from tests.support.redis import free_port
 from tests.support.stub_model import Fault
@@ -28,12 +29,7 @@ AGENTS = [
 
 
 def talk(turns=4, **more):
-    return {
-        "kind": "conversation",
-        "name": "chat",
-        "agents": AGENTS,
-        "limits": {"turns": turns},
-    } | more
+    return talks.talk(*AGENTS, turns=turns, name="chat") | more
 
 
 @pytest.fixture
