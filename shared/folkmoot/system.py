@@ -206,6 +206,15 @@ class System:
                     return bool(await self.scripts.surely(stored) == len(runs))
         return True
 
+    async def until_taken(self, run: str) -> None:
+        """Wait while `run` is published, but no service has started it yet."""
+        if self.embedded or await self.redis.exists(self.keys.meta(run)):
+            return
+        for entry, fields in await self.redis.xrange(self.keys.scenarios):
+            if fields.get(b"run") == run.encode():
+                await self._until_stored({run}, entry)
+                return
+
     async def resume(self, run: str, budget: Budget | None = None) -> None:
         """Carry a paused run on in this system. One that is live elsewhere is left there."""
         meta = await self.control.top_level(run)

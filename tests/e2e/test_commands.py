@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import redis
 
+from tests.support.commands import json_lines
 from tests.support.stub_model import Fault
 
 CHAT = "agents: [{name: Ann}, {name: Zoë}]\nlimits: {turns: 2}\n"
@@ -99,3 +101,13 @@ def test_help_imports_nothing_heavy():
         "print({'pydantic', 'redis', 'openai', 'faststream', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_watch_waits_for_a_run_that_is_published_but_not_yet_taken(cli, redis_url):
+    cli.env |= {"FOLKMOOT_REDIS_URL": redis_url, "FOLKMOOT_NAMESPACE": "queued"}
+    with redis.Redis.from_url(redis_url) as server:
+        server.xadd("{queued}:scenarios", {"scenario": CHAT, "run": "mine"})
+    watching = cli.start("watch", "mine", "--json")
+    assert "is listening" in watching.stderr.readline()
+    cli.start("serve", "dialogue", "agent")
+    assert json_lines(watching.stdout.read())[-1]["reason"] == "turn_limit"

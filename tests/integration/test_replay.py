@@ -151,6 +151,24 @@ async def test_a_society_forks_between_phases_with_its_memories_as_they_were(cli
         await client.fork(same.run, at + 2)
 
 
+async def test_a_society_forks_from_a_polls_result(client):
+    original = await client.run(TOWN, seed=1)
+    branch = await client.wait(
+        await client.fork(original.run, of_type(original, "poll.closed")[1].seq)
+    )
+    assert branch.outcome == original.outcome
+
+
+async def test_answers_already_given_never_meet_a_question_of_another_shape(client):
+    question = {"ask": "Stay?", "options": ["yes", "no"]}
+    original = await client.run({"kind": "panel", "agents": CHAT["agents"], "question": question})
+    changed = {"question.options": ["a", "b"]}
+    with pytest.raises(InputError, match="Fork with --at 1 "):
+        await client.fork(original.run, 3, overrides=changed)
+    branch = await client.wait(await client.fork(original.run, 1, overrides=changed))
+    assert set(branch.outcome["answers"].values()) <= {"a", "b"}
+
+
 @pytest.mark.parametrize(
     ("at", "overrides", "advice"),
     [

@@ -14,12 +14,12 @@ _LABEL = re.compile(
 )
 _SALUTATION = re.compile(r"\A(?:Subject:[^\n]*\n+)?(?:Dear|Hi|Hello) [^\n]{1,60}[,:]\s*\n+")
 _SIGN_OFF = re.compile(
-    r"\n+(?:(?:Best|Kind|Warm) (?:regards|wishes)|Regards|Sincerely|Yours \w+|Best|Cheers)"
+    r"\n(?:(?:Best|Kind|Warm) (?:regards|wishes)|Regards|Sincerely|Yours \w+|Best|Cheers)"
     r",? *\n.*",
     re.S | re.I,
 )
 _DIRECTION = re.compile(r"\A(?:\*[^*\n]{1,80}\*|\([^)\n]{1,80}\))\s*(?=\S)")
-_TERMS = re.compile(r"\s*\[\w+: [^\]]{0,300}\]\W*\Z")
+_TERMS = re.compile(r"\[\w+: [^\]]{0,300}\]\W*\Z")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…][\"”']?(?=\s|\Z)|[。！？]")
 _OUT_OF_ROLE = re.compile(r"\b(?:an AI|language model|AI assistant)\b|\[[^\]]*\]", re.I)
 _ECHO = 0.5
@@ -40,8 +40,11 @@ def clean(text: str, name: str, others: Sequence[str], *, cut_off: bool) -> str:
         text = wrapped
     if ":" in text or "：" in text:
         text = _own_lines(text, name, others)
-    text = _SIGN_OFF.sub("", _SALUTATION.sub("", text.strip()))
-    text = _TERMS.sub("", _DIRECTION.sub("", text)).strip()
+    if "\n" in (text := text.strip()):
+        text = _SIGN_OFF.sub("", _SALUTATION.sub("", text))
+    if "[" in text:
+        text = _TERMS.sub("", text)
+    text = _DIRECTION.sub("", text).strip()
     if text.startswith(('"', "“")) and len(quotes := re.findall('["“”]', text)) <= 2:
         inner, *after = re.split('["”]', text[1:], maxsplit=1)
         if len(quotes) == 1 or not after[0].strip() or inner.endswith((".", "!", "?")):

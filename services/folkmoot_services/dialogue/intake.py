@@ -8,6 +8,7 @@ from functools import lru_cache
 from folkmoot.bus.commit import Commit, birth_record, budget_fields
 from folkmoot.bus.keys import RUN_ID
 from folkmoot.bus.node import Node
+from folkmoot.bus.owner import Owner
 from folkmoot.bus.wire import Delivery, JunkError, to_service
 from folkmoot.domain.base import Json
 from folkmoot.domain.events import FORMAT, RunEnded, RunStarted
@@ -31,8 +32,8 @@ class _Accepted:
 
 
 class Intake:
-    def __init__(self, node: Node, screen: Screen) -> None:
-        self._node, self._screen = node, screen
+    def __init__(self, node: Node, screen: Screen, owner: Owner) -> None:
+        self._node, self._screen, self._owner = node, screen, owner
         self._read_again = lru_cache(maxsize=32)(self._reading)
 
     def mount(self) -> None:
@@ -63,7 +64,10 @@ class Intake:
             if RUN_ID.fullmatch(pool := delivery.text(b"pool")):
                 commit.create["pool"] = pool
             commit.sends = [to_service(self._node.keys, service, Proceed(run=run))]
+            if service == "dialogue":
+                self._owner.expect(run, started)
         if (await commit.send(self._node.scripts)).status == "exists":
+            self._owner.expect(run, None)
             await self._node.scripts.call("ack", inputs=[delivery.input])
 
     async def _accept(self, raw: bytes) -> _Accepted:

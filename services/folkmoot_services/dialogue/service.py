@@ -9,5 +9,6 @@ from folkmoot_services.dialogue.machine import Dialogue
 
 def mount(node: Node) -> None:
     screen = Screen(node)
-    Intake(node, screen).mount()
-    Owner(node, Dialogue, screen.message).mount()
+    owner = Owner(node, Dialogue, screen.message)
+    Intake(node, screen, owner).mount()
+    owner.mount()

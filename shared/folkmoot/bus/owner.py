@@ -5,12 +5,9 @@ import json
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
-
-from redis.exceptions import RedisError
 
 from folkmoot.bus.commit import Commit, birth_record
 from folkmoot.bus.journal import Packer
@@ -65,6 +62,14 @@ class Owner:
 
     def mount(self) -> None:
         self._node.consume(self._node.keys.queue(self._kind.service), self._on, _SLOTS, by_run=True)
+
+    def expect(self, run: str, started: RunStarted | None) -> None:
+        """Spare the read of a run that this process is about to create. None takes that back."""
+        if started:
+            self._cache.setdefault(run, self._fresh(run, started))
+            self._evict()
+        else:
+            self._cache.pop(run, None)
 
     async def _on(self, deliveries: list[Delivery]) -> None:
         messages = [(delivery, delivery.message()) for delivery in deliveries]
@@ -125,9 +130,7 @@ class Owner:
             if verdict.status == "done":
                 self._keep(loaded, inbox, commit)
                 if machine.ended and not machine.within:
-                    # Packing only saves memory, so no failure of it matters.
-                    with suppress(RedisError):
-                        await self._packer.pack(run)
+                    await self._packer.pack(run)
             if verdict.status in ("done", "gone", "held"):
                 return
             # A conflict costs a whole fold. While there are any, each step reads ahead first.
@@ -194,5 +197,8 @@ class Owner:
         # A pause adds events that the machine has not seen.
         if not loaded.machine.ended and not commit.pause:
             self._cache[commit.run] = loaded
-            if len(self._cache) > _CACHED_RUNS:
-                self._cache.popitem(last=False)
+            self._evict()
+
+    def _evict(self) -> None:
+        if len(self._cache) > _CACHED_RUNS:
+            self._cache.popitem(last=False)

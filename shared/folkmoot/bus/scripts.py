@@ -45,7 +45,7 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class _Lane:
+class Lane:
     """Sends one batch at a time, and gathers the next one meanwhile."""
 
     def __init__(self, run: Callable[[list[bytes]], Awaitable[list[Any]]]) -> None:
@@ -108,14 +108,14 @@ class Scripts:
         self._lenient = self._lane("#!lua flags=allow-oom")
         connection.on_reconnect(redis, self._note_outage)
 
-    def _lane(self, shebang: str) -> _Lane:
+    def _lane(self, shebang: str) -> Lane:
         script = self.redis.register_script(f"{shebang}\n{_source()}")
 
         def attempt(payloads: list[bytes]) -> Awaitable[list[Any]]:
             calm = int((time.monotonic() - self.last_outage) * 1000)
             return script([self.keys.runs], [self._names, timestamp(), calm, *payloads])
 
-        return _Lane(lambda payloads: self.surely(lambda: attempt(payloads)))
+        return Lane(lambda payloads: self.surely(lambda: attempt(payloads)))
 
     def _note_outage(self) -> None:
         self.last_outage = time.monotonic()

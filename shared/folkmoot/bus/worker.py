@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_json
+
 from folkmoot.bus.node import Node
 from folkmoot.bus.wire import Delivery, JunkError, dispatch, to_service
 from folkmoot.calls import Calls, completion_of, entry_of
@@ -127,7 +129,7 @@ class _JournalledCalls:
             raise _Again
 
     def _write(self, step: str, entry: Json) -> None:
-        self._unwritten = {"field": f"{self._request.key}/{step}", "value": _compact(entry)}
+        self._unwritten = {"field": f"{self._request.key}/{step}", "value": to_json(entry).decode()}
         if "input_tokens" in entry:
             self._unwritten["paid"] = _paid(entry, calls=1)
 
@@ -169,10 +171,6 @@ class _JournalledCalls:
         self._unwritten = {"paid": _paid(usage, calls=0)}
         await self.script("record")
         return embedded
-
-
-def _compact(entry: Json) -> str:
-    return json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
 
 
 def _paid(entry: Json, calls: int) -> Json:

@@ -49,7 +49,7 @@ class Line(Frozen):
     agent: str | None = None
 
     def __str__(self) -> str:
-        text = " ".join(self.text.split())
+        text = self.text if self.text.isprintable() else " ".join(self.text.split())
         return f"{self.speaker}: {text}" + (f" [{self.terms}]" if self.terms else "")
 
 

@@ -11,6 +11,8 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.kinds import parse_scenario
+from folkmoot.domain.panel import Panel
+from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Budget, Scenario
 from folkmoot.domain.seeds import MAX_SEED
 from folkmoot.errors import InputError
@@ -81,6 +83,9 @@ def start_of(events: Sequence[ev.Event], unit: str, number: int) -> int:
 def _shared_past(events: list[ev.Event], at: int | None) -> list[ev.Event]:
     if at is not None and not 1 <= at <= len(events):
         raise InputError(f"There is no event {at}. This run has events 1 to {len(events)}.")
+    # A society's poll is the last thing in its phase, so its result is a place to fork from.
+    if at and [e.type for e in events[at - 1 : at + 1]] == ["poll.closed", "phase.closed"]:
+        at += 1
     past = events[:at]
     # An ending, and what a judge or a synthesis made of it, belong to the original alone.
     for position, event in enumerate(past):
@@ -114,7 +119,9 @@ def _check_fit(old: Scenario, new: Scenario, past: list[ev.Event]) -> None:
         raise InputError(f"A fork of a {old.kind} stays one. Start a new run instead.")
     if _members(old) != _members(new):
         raise InputError("A fork keeps its agents' ids and its cast. Start a new run instead.")
-    if not isinstance(new, Conversation):
+    if isinstance(old, Panel) and isinstance(new, Panel):
+        _check_open_poll(old.question, new.question, past)
+    if not isinstance(old, Conversation) or not isinstance(new, Conversation):
         return
     states, state = new.rules.states, _state(old, past)
     if state not in states:
@@ -124,6 +131,18 @@ def _check_fit(old: Scenario, new: Scenario, past: list[ev.Event]) -> None:
         move = states[state].get(polls[-1].poll)
         if move is None or move.poll is None:
             raise InputError(f"At this point the poll {polls[-1].poll!r} is open, so keep it.")
+        if asked := old.rules.states[state][polls[-1].poll].poll:
+            _check_open_poll(asked, move.poll, past)
+
+
+def _check_open_poll(old: Question, new: Question, past: list[ev.Event]) -> None:
+    opened = max((e.seq for e in past if isinstance(e, ev.PollOpened)), default=len(past))
+    answered = any(isinstance(e, ev.AnswerGiven) for e in past[opened:])
+    if answered and (old.options, old.score, old.fields) != (new.options, new.score, new.fields):
+        raise InputError(
+            "Some have answered by this point, and their answers would not fit the new question. "
+            f"Fork with --at {opened - 1} to ask everyone anew."
+        )
 
 
 def _members(scenario: Scenario) -> set[str]:

@@ -105,6 +105,7 @@ def watch(
     from folkmoot_services.cli.session import with_system
 
     async def work(system: "System") -> int:
+        await system.until_taken(run)
         await system.runs.meta(run)
         return await follow(system, [run], as_json=as_json, verbose=verbose, owned=False)
 
