@@ -16,7 +16,7 @@ from folkmoot.domain.panel import Panel
 from folkmoot.domain.protocol import Move
 from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot.domain.society_phases import HEARD_SHARE, Broadcast, Phase, Poll, Reflect, Talk
 from folkmoot.domain.words import count_tokens
 from folkmoot.models.client import Models
 from folkmoot.settings import Settings
@@ -26,7 +26,6 @@ _FRAME_TOKENS = 130
 _MEMORY_TOKENS = 40
 _RECAP_EVERY = 10
 _SAMPLE = 200
-_BROADCAST_SHARE = 0.4
 _SMALL_REWORDINGS = 3
 
 
@@ -188,7 +187,7 @@ class _Estimator:
         match phase:
             case Broadcast():
                 heard = max(map(count_tokens, phase.texts or [phase.text or ""]))
-                parts = math.ceil(heard / (society.limits.prompt_tokens * _BROADCAST_SHARE))
+                parts = math.ceil(heard / (society.limits.prompt_tokens * HEARD_SHARE))
                 return self.everyone(size, steps, 0, heard / parts) * parts
             case Talk():
                 pair = (society.sample() * 2)[:2]

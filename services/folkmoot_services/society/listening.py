@@ -8,13 +8,12 @@ from folkmoot.domain.chains import Step
 from folkmoot.domain.expressions import ExpressionError, show, template
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Answered, Ask, Line, Reply, Request
-from folkmoot.domain.society_phases import Broadcast
+from folkmoot.domain.society_phases import HEARD_SHARE, Broadcast
 from folkmoot.domain.words import shorten
 from folkmoot.memory.chunks import chunks
 from folkmoot_services.society.underway import P, Underway
 from folkmoot_services.society.world import World
 
-_HEARD_SHARE = 0.4
 """Of a prompt. The rest is for the persona, the opinion, the memories and the question."""
 _MEMORY_TOKENS = 120
 _QUERY_TOKENS = 200
@@ -40,7 +39,7 @@ class Listening(Underway[P]):
         raise NotImplementedError
 
     def in_parts(self, text: str) -> list[str]:
-        return chunks(text, int(self.run.scenario.limits.prompt_tokens * _HEARD_SHARE))
+        return chunks(text, int(self.run.scenario.limits.prompt_tokens * HEARD_SHARE))
 
     def listeners_keys(self, agents: Iterable[str]) -> list[str]:
         thinkers = [a for a in agents if self.chain and self.world.agents[a].driver == "model"]

@@ -14,6 +14,8 @@ from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Prompts
 
 KINDS = ("broadcast", "talk", "reflect", "poll", "rewire", "custom")
+HEARD_SHARE = 0.4
+"""The part of a prompt that a text may take when a chain runs on it. A longer one is split."""
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Rounds = Annotated[
