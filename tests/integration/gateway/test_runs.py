@@ -142,7 +142,14 @@ async def test_every_route_of_a_run_answers_404_for_an_unknown_one(http):
 
 
 @pytest.mark.parametrize(
-    "body", ["not json", "[]", '{"agent": "a", "move": "\\ud800"}', '{"\\ud800": 1}']
+    "body",
+    [
+        "not json",
+        "[]",
+        '{"agent": "a", "text": 5}',
+        '{"agent": "a", "move": "\\ud800"}',
+        '{"\\ud800": 1}',
+    ],
 )
 async def test_a_malformed_body_is_explained(options, body):
     async with gateway(options) as http:
