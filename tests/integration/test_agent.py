@@ -69,6 +69,18 @@ class TestSmallModel:
         result = await client.run({"agents": PAIR, "limits": {"turns": 2}})
         assert [turn.text for turn in result.turns] == [first, "The bread is ready."]
 
+    async def test_a_choice_that_the_goal_quotes_must_be_said(self, client, stub):
+        pick = {
+            "to": "done",
+            "goal": "Ask for {{ loaf }}.",
+            "fields": {"loaf": {"options": ["rye"]}},
+        }
+        replies = iter([{"loaf": "rye"}, "Good morning.", "One rye, please."])
+        stub.script = lambda _: next(replies)
+        protocol = {"start": "shop", "states": {"shop": {"pick": pick}, "done": {}}}
+        result = await client.run({"agents": PAIR, "protocol": protocol})
+        assert result.turns[0].text == "One rye, please."
+
 
 @pytest.mark.parametrize(
     "bad",

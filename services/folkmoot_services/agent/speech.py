@@ -89,3 +89,9 @@ def slips(text: str, name: str, history: Sequence[Line], samples: Sequence[str])
     sources = [phrases(source) for source in (*(line.text for line in history[-8:]), *samples)]
     echo = any(len(said & source) >= _ECHO * min(len(said), len(source)) for source in sources)
     return own_name + echo + bool(_OUT_OF_ROLE.search(text))
+
+
+def left_out(text: str, wanted: Sequence[str]) -> int:
+    """Count the short terms, such as the name of a place, that `text` was to say but does not."""
+    spoken = f" {' '.join(words(text))} "
+    return sum(f" {' '.join(term)} " not in spoken for term in map(words, wanted) if len(term) < 5)

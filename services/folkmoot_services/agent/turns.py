@@ -112,9 +112,12 @@ class _Turn:
         return with_notes(self.prompter, task, chain, quoted)
 
     async def _word(self, move: Offered, chain: Json, fields: Json) -> str:
-        task = self._task(move, chain, self._goal(move, chain, fields), fields)
+        goal = self._goal(move, chain, fields)
+        task = self._task(move, chain, goal, fields)
         if not self.prompter.small:
             return await self._say("words", task, move)
+        values = fields | compute_let(move.let, self.request.scope | fields)
+        wanted = [value for value in values.values() if isinstance(value, str) and value in goal]
         drafts: list[tuple[int, int, str]] = []
         for attempt in range(_SMALL_TRIES):
             try:
@@ -125,6 +128,7 @@ class _Turn:
                 continue
             text = speech.first_sentences(text)
             slips = speech.slips(text, self.agent.name, self.request.history, self.agent.voice)
+            slips += speech.left_out(text, wanted)
             drafts.append((slips, attempt, text))
             if not slips:
                 break

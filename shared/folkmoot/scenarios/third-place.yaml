@@ -54,7 +54,9 @@ protocol:
         by: helper
         to: answering
         max: 2
-        goal: Suggest nothing yet. Ask what they like to do in their free time, or when they are free.
+        goal: >-
+          Reply with a question: {{ "When in the week are you free?" if count.explore
+          else "What are your hobbies?" }}
       present:
         by: helper
         to: reviewing
@@ -69,7 +71,7 @@ protocol:
       share:
         by: seeker
         to: exploring
-        goal: Answer the question about yourself.
+        goal: Answer the question about yourself, in your own words.
     reviewing:
       select:
         by: seeker
