@@ -8,7 +8,7 @@ from typing import Self
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Frozen
 from folkmoot.domain.chains import Step, ToolStep
-from folkmoot.domain.conversation import Conversation, is_among
+from folkmoot.domain.conversation import RECAP_EVERY, Conversation, is_among
 from folkmoot.domain.expressions import show, template
 from folkmoot.domain.graph import most_turns
 from folkmoot.domain.kinds import validate
@@ -24,7 +24,6 @@ from folkmoot.settings import Settings
 _REPLY_TOKENS = 70
 _FRAME_TOKENS = 130
 _MEMORY_TOKENS = 40
-_RECAP_EVERY = 10
 _SAMPLE = 200
 _SMALL_REWORDINGS = 3
 
@@ -138,7 +137,7 @@ class _Estimator:
         )
         if talk.routing == "oracle" and len(agents) > 2:
             turn += self.call(None, len(agents) * _MEMORY_TOKENS + 6 * _REPLY_TOKENS)
-        recaps = self.call(None, whole) * (turns // _RECAP_EVERY + 1)
+        recaps = self.call(None, whole) * (turns // RECAP_EVERY + 1)
         recaps = recaps if overflows else _Load(most_calls=recaps.most_calls * (turns > 2))
         return _Load(turns) + turn * turns + recaps + self.call(None, whole) * len(talk.judge)
 

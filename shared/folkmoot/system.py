@@ -210,7 +210,8 @@ class System:
         """Wait while `run` is published, but no service has started it yet."""
         if self.embedded or await self.redis.exists(self.keys.meta(run)):
             return
-        for entry, fields in await self.redis.xrange(self.keys.scenarios):
+        queued: Any = await self.redis.xrange(self.keys.scenarios)
+        for entry, fields in queued:
             if fields.get(b"run") == run.encode():
                 await self._until_stored({run}, entry)
                 return

@@ -16,8 +16,8 @@ from folkmoot.loading import built_ins, load
 from folkmoot.schema import scenario_schema
 from folkmoot.settings import Settings, load_settings
 from folkmoot_services.cli.main import build_app
+from tests.support.pages import ROOT, blocks
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A scenario that needs a file, a plugin or somebody outside is run by its own page's tests.
 NEEDS_MORE = re.compile(r"\b(files?|tool|step|custom|background|model|from: [\w-]+\}):|driver:")
@@ -25,10 +25,6 @@ NEEDS_MORE = re.compile(r"\b(files?|tool|step|custom|background|model|from: [\w-
 
 def text_of(page):
     return (ROOT / page).read_text("utf-8")
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S)
 
 
 SCENARIOS = [
@@ -67,14 +63,14 @@ def test_the_schema_refuses_what_the_loader_refuses(validator):
         load(misspelt)
 
 
-@pytest.mark.parametrize("program", blocks("docs/python.md", "python"), ids=lambda _: "example")
+@pytest.mark.parametrize("program", blocks("python.md", "python"), ids=lambda _: "example")
 def test_the_python_examples_run(program, cli):
     output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | cli.env)
     assert len(output.splitlines()) > 5
 
 
 def test_the_settings_example_is_read():
-    Path("folkmoot.toml").write_text(blocks("docs/settings.md", "toml")[0])
+    Path("folkmoot.toml").write_text(blocks("settings.md", "toml")[0])
     settings = load_settings()
     assert (settings.concurrency, settings.retention) == (4, 30 * 86400)
     assert not settings.uses_local_model
@@ -105,7 +101,7 @@ def test_everything_public_is_documented():
 
 
 def test_the_replay_and_fork_example_runs(cli):
-    (script,) = blocks("docs/records.md", "sh")
+    (script,) = blocks("records.md", "sh")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     env = os.environ | cli.env | path
     done = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True)

@@ -34,7 +34,7 @@ def options(options):
     return options | {"embedding_model": "none"}
 
 
-def of_type(result, kind):
+def events_of(result, kind):
     return [event for event in result.events if event.type == kind]
 
 
@@ -124,7 +124,7 @@ async def test_a_fork_obeys_its_changed_settings_and_can_be_forked_again(client)
     assert branch.outcome["deal"] is False
     assert original.outcome["deal"] is True
     again = await client.wait(await client.fork(branch.run, branch.turns[2].seq, seed=9))
-    assert of_type(again, "run.forked")[1].scenario == of_type(branch, "run.forked")[0].scenario
+    assert events_of(again, "run.forked")[1].scenario == events_of(branch, "run.forked")[0].scenario
     await client.remove(original.run)
     await client.remove(branch.run)
     assert (await replayed(client, again.run)).reworded == []
@@ -135,7 +135,7 @@ async def test_a_society_forks_between_phases_with_its_memories_as_they_were(cli
     at = start_of(original.events, "round", 3)
     same = await client.wait(await client.fork(original.run, at))
     assert same.outcome == original.outcome
-    talks = [talk for talk in of_type(original, "talk.ended") if talk.round == 3]
+    talks = [talk for talk in events_of(original, "talk.ended") if talk.round == 3]
     assert same.usage["calls"] == 2 * len(talks) + 6 + 6
 
     changed = {"data.news": "Gold was found"}
@@ -154,7 +154,7 @@ async def test_a_society_forks_between_phases_with_its_memories_as_they_were(cli
 async def test_a_society_forks_from_a_polls_result(client):
     original = await client.run(TOWN, seed=1)
     branch = await client.wait(
-        await client.fork(original.run, of_type(original, "poll.closed")[1].seq)
+        await client.fork(original.run, events_of(original, "poll.closed")[1].seq)
     )
     assert branch.outcome == original.outcome
 

@@ -52,7 +52,8 @@ def exit_status(infos: Sequence[RunInfo], expected: int) -> int:
     if paused := [info for info in infos if info.status == "paused"]:
         for detail in dict.fromkeys(info.detail for info in paused):
             note(f"Paused. {detail}")
-        note(f"To go on: folkmoot resume {' '.join(info.run for info in paused)}")
+        more = ", with a higher budget" * any(info.reason == "budget" for info in paused)
+        note(f"To go on{more}: folkmoot resume {' '.join(info.run for info in paused)}")
     if len(infos) < expected:
         note("The run was removed.")
     ended = sum(info.status == "ended" and info.reason != "failed" for info in infos)

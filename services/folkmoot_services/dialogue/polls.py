@@ -67,6 +67,7 @@ def close_poll(rules: Rules, ballot: Ballot) -> PollClosed:
     if move.let and not (missing and len(talk.agents) == 2):
         for voter, answer in answers.items():
             scope = rules.scope(talk.agents[voter]) | result
+            scope["last"] = scope["last"] | {ballot.move: result}
             scope["me"] = scope["me"] | {ballot.move: answer}
             if other := scope.get("other"):
                 scope["other"] = other | {ballot.move: answers.get(other["id"])}

@@ -2,10 +2,10 @@
 
 from collections import deque
 
+from folkmoot.domain.conversation import RECAP_EVERY
 from folkmoot.domain.messages import Line
 from folkmoot.domain.words import Phrases, count_tokens, phrases, repeats
 
-RECAP_EVERY = 10
 _STALL = 3
 _STALL_MEMORY = 30
 

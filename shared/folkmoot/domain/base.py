@@ -1,10 +1,23 @@
 """The base class and the scalar types that the domain's models share."""
 
+import ast
+import inspect
 import math
 import re
+import textwrap
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+)
+from pydantic_core import CoreSchema
 
 Json = dict[str, Any]
 
@@ -21,8 +34,26 @@ class Frozen(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        """Describe fields by their docstrings. pydantic's own option reads them at every start."""
+        schema = handler(core)
+        properties = handler.resolve_ref_schema(schema).get("properties", {})
+        for model in cls.__mro__[: cls.__mro__.index(Frozen)]:
+            for name, text in _field_docstrings(model):
+                if (field := cls.model_fields.get(name)) and (field.alias or name) in properties:
+                    properties[field.alias or name].setdefault("description", text)
+        return schema
+
+
+def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)
 
 
 def _as_text(value: object) -> object:

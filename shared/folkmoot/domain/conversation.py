@@ -16,6 +16,7 @@ from folkmoot.errors import ScenarioError, suggest
 
 MAX_SPEAKERS = 200
 OPEN_TURNS = 20
+RECAP_EVERY = 10
 
 
 class Casting(Frozen):

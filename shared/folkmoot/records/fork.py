@@ -146,8 +146,7 @@ def _check_open_poll(old: Question, new: Question, past: list[ev.Event]) -> None
 
 
 def _members(scenario: Scenario) -> set[str]:
-    people = scenario.people(0)
-    return {a.id for a in (scenario.seat(people) if isinstance(scenario, Conversation) else people)}
+    return {agent.id for agent in scenario.seat(scenario.people(0))}
 
 
 class _Branch:

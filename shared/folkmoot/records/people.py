@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.conversation import Conversation
 from folkmoot.domain.events import Event, RunForked, RunStarted
 from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.society import Society
@@ -16,4 +15,4 @@ def people_of(events: Sequence[Event]) -> list[Agent]:
         return []
     scenario = parse_scenario(setups[-1].scenario)
     people = scenario.people(setups[0 if isinstance(scenario, Society) else -1].seed)
-    return scenario.seat(people) if isinstance(scenario, Conversation) else list(people)
+    return list(scenario.seat(people))
