@@ -52,6 +52,7 @@ class Raw:
     headers: dict | None = None
 
 
+@dataclass
 class Drop:
     """Close the connection without an answer."""
 
