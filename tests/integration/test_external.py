@@ -71,7 +71,10 @@ async def until_empty(redis, stream):
     await eventually(empty)
 
 
-async def test_failing_and_garbled_programs_are_missing(client, options, redis, stream):
+async def test_failing_and_garbled_programs_are_missing(client, options, redis, stream, caplog):
+    # pytest-xdist cannot pass on a captured log that holds half of a surrogate pair.
+    caplog.set_level("CRITICAL", "folkmoot.external")
+
     def reply(request):
         match request.agent["id"]:
             case "raises":
