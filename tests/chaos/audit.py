@@ -1,6 +1,7 @@
 """Judges stored runs by rules written out here. It shares no code with Folkmoot."""
 
 import json
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -21,7 +22,9 @@ class Run:
 
 def read(redis, prefix, name):
     rows = redis.xrange(f"{prefix}run:{name}")
-    journal = map(json.loads, redis.hvals(f"{prefix}journal:{name}"))
+    raw = redis.execute_command("HGETALL", f"{prefix}journal:{name}", NEVER_DECODE=True)
+    packed = json.loads(zlib.decompress(raw.pop(b"packed"))) if b"packed" in raw else {}
+    journal = [*packed.values(), *map(json.loads, raw.values())]
     children = redis.smembers(f"{prefix}children:{name}")
     return Run(
         [entry for entry, _ in rows],
