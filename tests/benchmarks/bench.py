@@ -24,10 +24,13 @@ HERE = Path(__file__).parent.resolve()
 BENCH = HERE / "bench.yaml"
 PEER_PYTHON = HERE.parents[1] / ".tools/peers/bin/python"
 CONVERSATIONS, TURNS = 500, 6000
+WARM_UP = 3 * 0.5
+"""The seconds that a peer waits for the stub before it is timed."""
 
 
-def row(name, wall, cpu, mib, more=""):
-    print(f"{name:<22}{wall:6.1f} s {1000 * cpu / TURNS:6.2f} ms a turn {mib:5.0f} MiB  {more}")
+def row(name, whole, wall, cpu, mib, more=""):
+    times = f"{whole:5.1f} s in all, {wall:5.1f} s talking, {1000 * cpu / TURNS:5.2f} ms a turn"
+    print(f"{name:<17}{times}, {mib:4.0f} MiB  {more}")
 
 
 def crowd(name="Folkmoot", **env):
@@ -37,11 +40,8 @@ def crowd(name="Folkmoot", **env):
         )
         assert stub.stats.calls == TURNS, stub.stats.calls
         busy = stub.stats.last_reply - stub.stats.first_request
-    more = (
-        f"{busy:.1f} s from first call to last; Redis {1000 * used.redis_cpu / TURNS:.2f} ms; "
-        f"{used.stored / TURNS:.0f} B stored a turn"
-    )
-    row(name, used.wall, used.cpu, used.mib, more)
+    more = f"Redis {1000 * used.redis_cpu / TURNS:.2f} ms, {used.stored / TURNS:.0f} B a turn"
+    row(name, used.wall, busy, used.cpu, used.mib, more)
 
 
 class Collector(BaseHTTPRequestHandler):
@@ -72,7 +72,9 @@ def peers():
         with StubModel(latency=0.5, record=False) as stub:
             script = HERE / "peers" / f"on_{name.lower()}.py"
             command = [PEER_PYTHON, script, stub.url, str(CONVERSATIONS)]
-            row(name, **json.loads(subprocess.check_output(command, env=os.environ | quiet)))
+            began = time.perf_counter()
+            found = json.loads(subprocess.check_output(command, env=os.environ | quiet))
+            row(name, time.perf_counter() - began - WARM_UP, **found)
 
 
 def delay():

@@ -24,6 +24,8 @@ Handler = Callable[[list[Delivery]], Awaitable[None]]
 # A lapsed lease costs an entry one strike, as the crash was probably not its fault.
 FAILURE_STRIKES = 8
 MAX_STRIKES = 24
+_READ = 48
+"""In larger reads, runs move as one convoy, and the model and this process take turns to idle."""
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +74,12 @@ class Consumer:
         self._room = asyncio.Event()
         self._stopping = False
         self._window = _Window(
-            stream, polling_interval=2000, group=GROUP, consumer=name, batch=True, max_records=slots
+            stream,
+            polling_interval=2000,
+            group=GROUP,
+            consumer=name,
+            batch=True,
+            max_records=min(slots, _READ),
         )
         self._reader = broker.subscriber(
             stream=self._window,
@@ -102,7 +109,7 @@ class Consumer:
         while len(self._held) >= self.slots and not self._stopping:
             self._room.clear()
             await self._room.wait()
-        self._window.max_records = max(self.slots - len(self._held), 1)
+        self._window.max_records = min(max(self.slots - len(self._held), 1), _READ)
 
     def _take(self, deliveries: Iterable[Delivery]) -> None:
         for delivery in deliveries:

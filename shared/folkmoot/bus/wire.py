@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -19,7 +20,7 @@ class JunkError(Exception):
     """An entry can never be understood, so trying it again is pointless."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Delivery:
     stream: str
     id: str
@@ -34,7 +35,7 @@ class Delivery:
     def text(self, name: bytes) -> str:
         return self.fields.get(name, b"").decode(errors="replace")
 
-    @property
+    @cached_property
     def run(self) -> str:
         """The run that it is for, or empty if it names none."""
         run = self.text(b"run")
