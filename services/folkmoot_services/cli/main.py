@@ -53,7 +53,7 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     # Nearly all that is made here is freed by its count, yet the default looks for cycles after
-    # every 700 objects, which took a fifth of the CPU.
+    # every 700 objects, which took a quarter of the CPU.
     gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
