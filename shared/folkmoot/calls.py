@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from folkmoot.domain.answers import plain
 from folkmoot.domain.base import Json
-from folkmoot.domain.messages import AgentRequest, Ask, ModelRequest
+from folkmoot.domain.messages import AgentRequest, Ask, Message, ModelRequest
 from folkmoot.domain.words import count_tokens
 from folkmoot.models.types import (
     Completion,
@@ -38,6 +38,10 @@ class Calls(Protocol):
         """Embed at the endpoint. This is charged to the run, and left to the caller to cache."""
 
 
+Work = Callable[[Any, Calls], Awaitable[Message]]
+"""Turns a request into its reply, or into a request for another worker."""
+
+
 async def complete_within(
     calls: Calls, step: str, build: Callable[[int], Prompt], tokens: int
 ) -> Completion:
@@ -52,6 +56,11 @@ async def complete_within(
         f"Even the shortest prompt is too long for {calls.model.name}. "
         "Use a model with a larger context, or shorten the setting and the goals."
     )
+
+
+def possible_keys(field: str) -> list[str]:
+    """A journal's field is a request's key, a slash and a step, and either may hold slashes."""
+    return [field[:end] for end, sign in enumerate(field) if sign == "/"]
 
 
 def fingerprint(prompt: Prompt) -> str:

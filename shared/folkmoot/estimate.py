@@ -8,7 +8,7 @@ from typing import Self
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Frozen
 from folkmoot.domain.chains import Step, ToolStep
-from folkmoot.domain.conversation import RECAP_EVERY, Conversation, is_among
+from folkmoot.domain.conversation import RECAP_EVERY, TRANSCRIPT_SHARE, Conversation, is_among
 from folkmoot.domain.expressions import show, template
 from folkmoot.domain.graph import most_turns
 from folkmoot.domain.kinds import validate
@@ -127,7 +127,7 @@ class _Estimator:
         polls = any(move.poll for _, _, move in talk.rules.moves())
         if talk.limits.turns_each and not polls:
             turns = min(turns, talk.limits.turns_each * len(agents))
-        window = talk.limits.prompt_tokens * 0.6
+        window = talk.limits.prompt_tokens * TRANSCRIPT_SHARE
         whole = min(turns * _REPLY_TOKENS, window)
         overflows = turns * _REPLY_TOKENS > window
         shown = window * 0.75 if overflows else whole / 2

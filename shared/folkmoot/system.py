@@ -18,7 +18,7 @@ from folkmoot.bus.scripts import Scripts
 from folkmoot.claims import SERVING, Claim
 from folkmoot.domain.base import Json
 from folkmoot.domain.scenario import Budget
-from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.domain.seeds import check_seed
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.local.compaction import compact
 from folkmoot.local.redis import PrivateRedis
@@ -157,8 +157,7 @@ class System:
                     f"{run[:80]!r} cannot be a run id. Use up to 200 letters, digits, dots, "
                     "dashes and underscores, starting with a letter or a digit."
                 )
-            if seed is not None and not 0 <= seed <= MAX_SEED:
-                raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
+            check_seed(seed)
         document = await copy_memories(self.runs, document)
         await self.ensure_served()
         text = json.dumps(document, ensure_ascii=False)

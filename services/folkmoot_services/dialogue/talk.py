@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from folkmoot.domain import events as ev
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
-from folkmoot.domain.conversation import Conversation
+from folkmoot.domain.conversation import TRANSCRIPT_SHARE, Conversation
 from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import Line
 from folkmoot_services.dialogue.transcript import Transcript
-
-_TRANSCRIPT_SHARE = 0.6
 
 
 @dataclass(slots=True)
@@ -61,7 +59,7 @@ class Talk:
         self.scenario, self.seed = scenario, seed
         self.agents: dict[str, Agent] = {a.id: a for a in scenario.seat(scenario.people(seed))}
         self.move_names = tuple(dict.fromkeys(name for _, name, _ in scenario.rules.moves()))
-        self.transcript.budget = int(scenario.limits.prompt_tokens * _TRANSCRIPT_SHARE)
+        self.transcript.budget = int(scenario.limits.prompt_tokens * TRANSCRIPT_SHARE)
 
     def _next_turn(self) -> None:
         self.speaker: str | None = None

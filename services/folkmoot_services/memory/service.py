@@ -2,7 +2,8 @@
 
 from folkmoot.bus.node import Node
 from folkmoot.bus.runs import Runs
-from folkmoot.bus.worker import Work, Worker
+from folkmoot.bus.worker import Worker
+from folkmoot.calls import Work
 from folkmoot.domain.messages import Ask, ModelRequest, Speak
 from folkmoot.settings import Settings
 from folkmoot_services.memory.recalling import Recaller

@@ -1,7 +1,8 @@
 """Wires the oracle service to the bus."""
 
 from folkmoot.bus.node import Node
-from folkmoot.bus.worker import Work, Worker
+from folkmoot.bus.worker import Worker
+from folkmoot.calls import Work
 from folkmoot.domain.messages import Choose, ModelRequest, Recap
 from folkmoot_services.oracle.choosing import choose
 from folkmoot_services.oracle.recaps import recap

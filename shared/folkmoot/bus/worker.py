@@ -10,9 +10,9 @@ from pydantic_core import to_json
 
 from folkmoot.bus.node import Node
 from folkmoot.bus.wire import Delivery, JunkError, dispatch, to_service
-from folkmoot.calls import Calls, completion_of, entry_of
+from folkmoot.calls import Work, completion_of, entry_of
 from folkmoot.domain.base import Json
-from folkmoot.domain.messages import AgentRequest, Message, ModelRequest, Request
+from folkmoot.domain.messages import AgentRequest, ModelRequest, Request
 from folkmoot.models.types import (
     Completion,
     ContextOverflowError,
@@ -23,9 +23,6 @@ from folkmoot.models.types import (
 )
 from folkmoot.telemetry import names
 from folkmoot.telemetry.tracing import Span
-
-Work = Callable[[Any, Calls], Awaitable[Message]]
-"""Turns a request into its reply, or into a request for another worker."""
 
 
 class _Stop(BaseException):

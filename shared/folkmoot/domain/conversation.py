@@ -17,6 +17,7 @@ from folkmoot.errors import ScenarioError, suggest
 MAX_SPEAKERS = 200
 OPEN_TURNS = 20
 RECAP_EVERY = 10
+TRANSCRIPT_SHARE = 0.6
 
 
 class Casting(Frozen):

@@ -5,9 +5,16 @@ import random
 from collections.abc import Iterable
 from typing import TypeVar
 
+from folkmoot.errors import InputError
+
 T = TypeVar("T")
 
 MAX_SEED = 2**53 - 1
+
+
+def check_seed(seed: int | None) -> None:
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
 
 
 def derive(seed: int, *path: object) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 from folkmoot.bus.runs import Entry
 from folkmoot.bus.scripts import timestamp
+from folkmoot.calls import possible_keys
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation import Conversation
@@ -14,7 +15,7 @@ from folkmoot.domain.kinds import parse_scenario
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Budget, Scenario
-from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.domain.seeds import check_seed
 from folkmoot.errors import InputError
 from folkmoot.loading import change
 from folkmoot.memory.copying import copy_memories
@@ -38,8 +39,7 @@ async def fork(
     setup = next(e for e in reversed(past) if isinstance(e, ev.RunStarted | ev.RunForked))
     if not setup.scenario:
         raise InputError(f"The scenario of {run} was refused, so there is nothing to fork.")
-    if seed is not None and not 0 <= seed <= MAX_SEED:
-        raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
+    check_seed(seed)
     document, scenario = change(setup.scenario, assignments, overrides)
     if seed is None:
         unchanged = scenario.seed is None or scenario.seed == setup.scenario.get("seed")
@@ -166,7 +166,7 @@ class _Branch:
         # Replay needs the replies behind the copied events. They cost this run nothing.
         keys = {entry.cause.decode() for entry in copy.entries}
         for step, reply in stored.journal.items():
-            if any(step[:end] in keys for end, sign in enumerate(step) if sign == "/"):
+            if not keys.isdisjoint(possible_keys(step)):
                 copy.journal[step] = reply | {"inherited": True}
         return copy
 

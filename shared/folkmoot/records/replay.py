@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from folkmoot.bus.runs import Entry, Runs
-from folkmoot.calls import Calls, completion_of, fingerprint
+from folkmoot.calls import Work, completion_of, fingerprint, possible_keys
 from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
 from folkmoot.domain.base import Json
@@ -19,8 +19,6 @@ from folkmoot.domain.kinds import KINDS
 from folkmoot.domain.machine import Machine
 from folkmoot.errors import FolkmootError
 from folkmoot.models.types import Completion, Embedded, ModelInfo, Prompt
-
-Work = Callable[[Any, Calls], Awaitable[msg.Message]]
 
 _UNCAUSED = (ev.RunPaused, ev.RunResumed)
 _SHOWN = 200
@@ -83,7 +81,7 @@ class _Replay:
         """Return what a child tells its parent."""
         self._journal = journal
         for step in (step for step, reply in journal.items() if reply.get("small")):
-            self._small.update(step[:end] for end, sign in enumerate(step) if sign == "/")
+            self._small.update(possible_keys(step))
         self._on_event(self._entries[0])
         for entry in self._entries[1:]:
             recorded = entry.event()
