@@ -52,5 +52,7 @@ async def http(node, options):
 
 
 @pytest.fixture
-def visit(http, page):
-    return lambda place: page.goto(f"{http.base_url}#/{place}")
+async def visit(http, page):
+    yield lambda place: page.goto(f"{http.base_url}#/{place}")
+    # Otherwise the gateway would stop under a page that is still loading something.
+    await page.goto("about:blank")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.gateway import log_of, submit, until
@@ -98,6 +99,21 @@ async def test_a_society_is_explored_by_round_and_by_agent(page, visit, http, st
     await page.get_by_label("Changes").fill("rounds=3")
     await page.get_by_role("button", name="Start the fork").click()
     await expect(page.locator("output")).to_have_text("Round 3 of 3")
+
+
+@pytest.mark.parametrize("lost", ["**/vendor/*.js", "**/layout-worker.js"])
+async def test_a_society_is_drawn_after_an_outage_while_it_opened(page, visit, http, lost):
+    poll = {"id": "vote", "ask": "Vote?", "options": ["yes", "no"]}
+    agents = [{"name": name} for name in ("Ada", "Bo", "Cy")]
+    society = {"kind": "society", "agents": agents, "rounds": 2, "phases": [{"poll": poll}]}
+    await until(http, run := await submit(http, society), "ended")
+    await visit("")
+    await page.route(lost, lambda route: route.abort())
+    async with page.expect_event("requestfailed", lambda request: request.url.endswith(".js")):
+        await visit(f"runs/{run}")
+    await page.unroute(lost)
+    await expect(page.locator(".network canvas")).to_have_attribute("aria-busy", "false")
+    await page.wait_for_function("() => Chart.getChart(document.querySelector('.chart canvas'))")
 
 
 async def test_one_of_two_thousand_agents_is_found_by_keyboard_on_a_phone(page, visit, http):

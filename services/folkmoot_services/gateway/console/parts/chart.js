@@ -1,8 +1,9 @@
-// A line chart, drawn by Chart.js, which is fetched when the first one is shown.
+// A line chart, drawn by Chart.js.
 import { tone, valueOf } from "../lib/colours.js";
 import { show } from "../lib/format.js";
 import { useTheme } from "../lib/hooks.js";
 import { html, useEffect, useRef } from "../lib/ui.js";
+import "../vendor/chart.js";
 
 function configuration(series, across, fromZero) {
   const [color, rule] = ["--muted", "--rule"].map(valueOf);
@@ -45,16 +46,9 @@ export function LineChart({ series, across, fromZero = false }) {
   const canvas = useRef();
   const theme = useTheme();
   useEffect(() => {
-    let chart, gone;
-    import("../vendor/chart.js").then(() => {
-      if (gone || !canvas.current) return;
-      globalThis.Chart.defaults.font.family = valueOf("--sans");
-      chart = new globalThis.Chart(canvas.current, configuration(series, across, fromZero));
-    });
-    return () => {
-      gone = true;
-      chart?.destroy();
-    };
+    Chart.defaults.font.family = valueOf("--sans");
+    const chart = new Chart(canvas.current, configuration(series, across, fromZero));
+    return () => chart.destroy();
   }, [JSON.stringify(series), theme]);
   const told = series.map(({ label, points }) => `${label}: ${show(points.map(({ y }) => y))}`);
   return html`

@@ -3,19 +3,37 @@ import { valueOf } from "../lib/colours.js";
 import { clipped } from "../lib/format.js";
 import { useSignal, useTheme } from "../lib/hooks.js";
 import { html, useEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import "../vendor/d3.js";
 
 const MARGIN = 44;
 const MOST_NAMED = 40;
 const MOST_TIES = 30_000;
+const RETRY_MS = 2000;
 
 function useLayout(count, links) {
   const [places, setPlaces] = useState(null);
   const fitting = places?.length === 2 * count ? places : null;
   useEffect(() => {
-    const worker = new Worker(new URL("../lib/layout-worker.js", import.meta.url));
-    worker.onmessage = ({ data }) => setPlaces(data);
-    worker.postMessage({ count, links, from: fitting });
-    return () => worker.terminate();
+    let worker, retry;
+    const start = () => {
+      worker = new Worker(new URL("../lib/layout-worker.js", import.meta.url));
+      worker.onmessage = ({ data }) => setPlaces(data);
+      // A worker fetches its scripts each time, which fails while the gateway is away.
+      worker.onerror = (error) => {
+        error.preventDefault();
+        if (!worker) return;
+        console.warn("The network could not be laid out, and is tried again.", error.message);
+        worker.terminate();
+        retry = setTimeout(start, RETRY_MS);
+      };
+      worker.postMessage({ count, links, from: fitting });
+    };
+    start();
+    return () => {
+      clearTimeout(retry);
+      worker.terminate();
+      worker = null;
+    };
   }, [count, String(links)]);
   return fitting;
 }
@@ -24,22 +42,19 @@ function useZoom(canvas) {
   const [view, setView] = useState({ k: 1, x: 0, y: 0 });
   const scaleBy = useRef();
   useEffect(() => {
-    import("../vendor/d3.js").then(() => {
-      const { d3 } = globalThis;
-      // A plain wheel or one finger scrolls the page, which the canvas must not trap.
-      const meant = (event) =>
-        event.type === "wheel"
-          ? event.ctrlKey
-          : event.touches
-            ? event.touches.length > 1
-            : !event.button;
-      const zoom = d3.zoom().scaleExtent([1, 40]).filter(meant);
-      const area = d3
-        .select(canvas.current)
-        .call(zoom.on("zoom", ({ transform }) => setView(transform)));
-      scaleBy.current = (factor) =>
-        factor ? zoom.scaleBy(area, factor) : zoom.transform(area, d3.zoomIdentity);
-    });
+    // A plain wheel or one finger scrolls the page, which the canvas must not trap.
+    const meant = (event) =>
+      event.type === "wheel"
+        ? event.ctrlKey
+        : event.touches
+          ? event.touches.length > 1
+          : !event.button;
+    const zoom = d3.zoom().scaleExtent([1, 40]).filter(meant);
+    const area = d3
+      .select(canvas.current)
+      .call(zoom.on("zoom", ({ transform }) => setView(transform)));
+    scaleBy.current = (factor) =>
+      factor ? zoom.scaleBy(area, factor) : zoom.transform(area, d3.zoomIdentity);
   }, []);
   return [view, (factor) => scaleBy.current?.(factor)];
 }
