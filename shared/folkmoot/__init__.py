@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from folkmoot.bus.runs import RunInfo
     from folkmoot.client import AsyncClient, Result
     from folkmoot.domain.events import Event
-    from folkmoot.domain.society_custom import PhaseContext, PhaseResult
+    from folkmoot.domain.society.custom import PhaseContext, PhaseResult
     from folkmoot.external import MemberRequest, member, serve, serve_async
     from folkmoot.plugins import StepContext, phase, step, tool
 
@@ -47,7 +47,7 @@ _HOMES = {
     "Event": "domain.events",
     "Result": "client",
     "RunInfo": "bus.runs",
-    **dict.fromkeys(("PhaseContext", "PhaseResult"), "domain.society_custom"),
+    **dict.fromkeys(("PhaseContext", "PhaseResult"), "domain.society.custom"),
     **dict.fromkeys(("MemberRequest", "member", "serve", "serve_async"), "external"),
     **dict.fromkeys(("StepContext", "phase", "step", "tool"), "plugins"),
 }

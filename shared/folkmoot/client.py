@@ -10,16 +10,14 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.events import Event, RunEnded, TurnSpoken
 from folkmoot.domain.kinds import validate
 from folkmoot.domain.scenario import Budget
-from folkmoot.errors import InputError, suggest
 from folkmoot.loading import Source, load
 from folkmoot.memory import inspect
 from folkmoot.memory.inspect import Recalled, Remembered
 from folkmoot.outside import inject, say
-from folkmoot.plugins import check_plugins, load_plugins
 from folkmoot.records.fork import fork
 from folkmoot.records.tables import event_rows
 from folkmoot.records.usage import usage_rows
-from folkmoot.settings import Settings, load_settings
+from folkmoot.settings import load_settings
 from folkmoot.system import System
 
 
@@ -49,10 +47,6 @@ class AsyncClient:
     """
 
     def __init__(self, redis_url: str | None = None, **settings: Any) -> None:
-        for name in settings.keys() - Settings.model_fields.keys():
-            raise InputError(
-                f"There is no setting {name!r}. {suggest(name, Settings.model_fields)}"
-            )
         self._settings = load_settings(**settings | ({"redis_url": redis_url} if redis_url else {}))
         self._opened: System | None = None
         self._opening = asyncio.Lock()
@@ -86,9 +80,7 @@ class AsyncClient:
         """Start a run and return its id. The same `run_id` twice starts one run."""
         document, checked = load(scenario, overrides=overrides)
         system = await self._system()
-        if system.embedded:
-            load_plugins(self._settings.plugins)
-            check_plugins(checked)
+        system.check_plugins(checked)
         return (await system.publish(document, [seed], [run_id] if run_id else ()))[0]
 
     async def run(

@@ -15,8 +15,8 @@ from folkmoot.domain.kinds import validate
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.protocol import Move
 from folkmoot.domain.scenario import Scenario
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import HEARD_SHARE, Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot.domain.society.phases import HEARD_SHARE, Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot.domain.society.scenario import Society
 from folkmoot.domain.words import count_tokens
 from folkmoot.models.client import Models
 from folkmoot.settings import Settings
@@ -182,7 +182,7 @@ class _Estimator:
 
     def phase(self, society: Society, phase: Phase) -> _Load:
         """Once, with everyone taking part."""
-        size, steps = society.size, society.chains.get(getattr(phase, "chain", None) or "", ())
+        size, steps = society.headcount, society.chains.get(getattr(phase, "chain", None) or "", ())
         match phase:
             case Broadcast():
                 heard = max(map(count_tokens, phase.texts or [phase.text or ""]))

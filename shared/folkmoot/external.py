@@ -6,11 +6,10 @@ import json
 import logging
 import secrets
 import signal
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -20,7 +19,8 @@ from redis.exceptions import RedisError, ResponseError
 from folkmoot.bus.connection import connect, explain, is_outage
 from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.errors import InputError, UnavailableError, suggest
+from folkmoot.errors import InputError, UnavailableError
+from folkmoot.plugin_calls import in_thread
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import redis_url
 
@@ -95,8 +95,6 @@ async def serve_async(*members: Member, **settings: Any) -> None:
     """Serve members in the running event loop, until cancelled."""
     if not members or not all(isinstance(one, Member) for one in members):
         raise InputError('Give one or more functions, each marked with @folkmoot.member("name").')
-    for name in settings.keys() - Settings.model_fields.keys():
-        raise InputError(f"There is no setting {name!r}. {suggest(name, Settings.model_fields)}")
     loaded = load_settings(**settings)
     async with redis_url(loaded) as url, connect(url) as redis:
         try:
@@ -225,20 +223,11 @@ class _Desk:
 async def _call(function: Callable[[MemberRequest], Any], request: MemberRequest) -> Any:
     if inspect.iscoroutinefunction(function):
         return await function(request)
-    result: Future[Any] = Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(function(request))
-        except BaseException as error:
-            # A future cannot carry StopIteration, and SystemExit would stop every member.
-            plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            result.set_exception(error if plain else RuntimeError(repr(error)))
-
-    # Not an executor's thread: a function that hangs would keep the process from exiting.
-    threading.Thread(target=work, daemon=True).start()
-    value = await asyncio.wrap_future(result)
+    try:
+        value = await in_thread(partial(function, request))
+    except SystemExit as error:
+        # It would stop every member.
+        raise RuntimeError(repr(error)) from error
     return await value if inspect.isawaitable(value) else value
 
 

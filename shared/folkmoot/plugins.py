@@ -13,8 +13,8 @@ from typing import Any, Protocol, TypeVar, overload
 from folkmoot.domain.base import Json
 from folkmoot.domain.chains import Chain, CustomStep, ToolStep
 from folkmoot.domain.scenario import Scenario
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import Custom, Talk
+from folkmoot.domain.society.phases import Custom, Talk
+from folkmoot.domain.society.scenario import Society
 from folkmoot.errors import InputError, Place, ScenarioError, suggest
 from folkmoot.plugin_calls import Kind, Plugin
 

@@ -141,6 +141,8 @@ def _read_toml() -> Json:
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the settings. An error names the setting but never its value, which may be a secret."""
+    for name in overrides.keys() - Settings.model_fields.keys():
+        raise InputError(f"There is no setting {name!r}. {suggest(name, Settings.model_fields)}")
     try:
         return Settings(**overrides)
     except ValidationError as error:

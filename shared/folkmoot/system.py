@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from folkmoot import plugins
 from folkmoot.bus.connection import address, connect
 from folkmoot.bus.control import Control
 from folkmoot.bus.keys import OWNERS, RUN_ID, WORKERS, Keys
@@ -17,7 +18,7 @@ from folkmoot.bus.runs import Entry
 from folkmoot.bus.scripts import Scripts
 from folkmoot.claims import SERVING, Claim
 from folkmoot.domain.base import Json
-from folkmoot.domain.scenario import Budget
+from folkmoot.domain.scenario import Budget, Scenario
 from folkmoot.domain.seeds import check_seed
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.local.compaction import compact
@@ -97,6 +98,12 @@ class System:
                 if not (claim := self._claim(scope)).held:
                     await self.control.retire(scope, _ORPHANED)
                     claim.forget()
+
+    def check_plugins(self, scenario: Scenario) -> None:
+        """Refuse a scenario that lacks a plugin here. Services elsewhere have their own."""
+        if self.embedded:
+            plugins.load_plugins(self.settings.plugins)
+            plugins.check_plugins(scenario)
 
     async def ensure_served(self) -> None:
         """Start the embedded services, or make sure that somebody else's are listening."""

@@ -3,7 +3,7 @@
 import pytest
 
 from folkmoot.domain.conversation import Conversation
-from folkmoot.domain.society_phases import Talk
+from folkmoot.domain.society.phases import Talk
 from folkmoot.errors import ScenarioError
 from folkmoot.loading import load
 from tests.support.societies import LISTEN, VOTE, society

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from folkmoot.domain.society_network import Ties, tie
+from folkmoot.domain.society.network import Ties, tie
 from tests.support.societies import VOTE, Town, society
 
 

@@ -11,7 +11,7 @@ from folkmoot.domain.chains import QuestionStep, names_used
 from folkmoot.domain.expressions import UNDECIDED, show, template
 from folkmoot.domain.external import delegate_question, public_slots
 from folkmoot.domain.machine import Machine, Waiting
-from folkmoot.domain.panel import Panel, TimePassed
+from folkmoot.domain.panel import Panel
 from folkmoot.domain.question import ANSWER, Posed, Slot
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.words import count_tokens
@@ -197,7 +197,7 @@ class Aggregator(Machine[Panel]):
         assert seconds is not None
         for agent in self._roll.overdue(seconds):
             self.emit(self._missed(agent, _LATE))
-        self.emit(TimePassed(seconds=seconds))
+        self.emit(ev.TimePassed(seconds=seconds))
 
     def _take_reply(self, member: Agent, reply: msg.Reply) -> None:
         try:

@@ -6,8 +6,8 @@ from typing import Literal
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
-from folkmoot.domain.events import AnswerGiven, AnswerMissed, Event, PersonAwaited
-from folkmoot.domain.panel import Gather, TimePassed
+from folkmoot.domain.events import AnswerGiven, AnswerMissed, Event, PersonAwaited, TimePassed
+from folkmoot.domain.panel import Gather
 
 WINDOW = 1000
 """The most requests that are out at once, so that a reply costs the same in a panel of any size."""

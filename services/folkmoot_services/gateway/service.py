@@ -16,11 +16,9 @@ from folkmoot_services.gateway.app import build_app
 from folkmoot_services.gateway.exposure import check_exposure
 from folkmoot_services.gateway.feed import Feed
 
-__all__ = ["check_exposure", "listening", "serve"]
+__all__ = ["check_exposure", "listening"]
 
 _GRACE = 10
-
-log = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
@@ -28,12 +26,6 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Leave signals to the command, which drains other services too."""
         yield
-
-
-async def serve(settings: Settings, stop: asyncio.Event) -> None:
-    async with listening(settings) as url:
-        log.info("The console is at %s", url)
-        await stop.wait()
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ from folkmoot.calls import Calls, complete_within
 from folkmoot.domain.answers import AnswerError, json_schema
 from folkmoot.domain.base import Json, Sampling
 from folkmoot.domain.expressions import Program, template
+from folkmoot.domain.fitting import fitted
 from folkmoot.domain.messages import Choose, Chosen
 from folkmoot.domain.question import Slot
 from folkmoot.domain.seeds import derive
@@ -72,7 +73,7 @@ class _Question:
         }
         override = request.prompts.oracle
         task = self._template("choose") if override is None else template(override)
-        lines = recaps.squeeze(self._lines, tokens // 2)
+        lines = fitted(self._lines, tokens // 2)
         system, user = fit((self._template("system"), task), parts, lines, tokens)
         slots = {"next": Slot(options=roster.options)}
         if not self._small:

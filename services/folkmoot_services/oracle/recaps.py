@@ -1,10 +1,10 @@
 """Folds turns into the running recap, which keeps to a fixed share of a prompt."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from folkmoot.calls import Calls, complete_within
 from folkmoot.domain.base import Sampling
+from folkmoot.domain.fitting import fitted
 from folkmoot.domain.messages import ModelRequest, Recap, Recapped
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.words import count_tokens, shorten
@@ -34,16 +34,6 @@ def bounded(request: ModelRequest, text: object) -> str | None:
     return shorten(" ".join(text.split()), _allowance(request)) or None
 
 
-def squeeze(lines: Sequence[str], tokens: int) -> list[str]:
-    """Shorten the longest lines until all fit, as a line that is dropped is never recapped."""
-    sizes = sorted(map(count_tokens, lines))
-    for position, size in enumerate(sizes):
-        if size > (share := tokens // (len(sizes) - position)):
-            return [shorten(line, share) for line in lines]
-        tokens -= size
-    return list(lines)
-
-
 async def recap(request: Recap, calls: Calls) -> Recapped:
     return Recapped(run=request.run, key=request.key, recap=await fold(request, calls))
 
@@ -59,7 +49,8 @@ async def fold(request: ModelRequest, calls: Calls) -> str | None:
 
     def build(step: str, tokens: int) -> Prompt:
         room = tokens - _FRAME_TOKENS - count_tokens(request.recap + request.setting)
-        lines = squeeze(list(map(str, request.history)), max(room, tokens // 3))
+        # Long lines are shortened, as a line that is dropped is never recapped.
+        lines = fitted(list(map(str, request.history)), max(room, tokens // 3))
         system, user = fit(templates, parts, lines, tokens)
         return Prompt(system, user, derive(request.seed, step), None, sampling)
 

@@ -8,9 +8,9 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Outside, Reply, Request
 from folkmoot.domain.seeds import stream
-from folkmoot.domain.society_custom import PhaseContext, PhaseResult
-from folkmoot.domain.society_network import tie
-from folkmoot.domain.society_phases import Custom
+from folkmoot.domain.society.custom import PhaseContext, PhaseResult
+from folkmoot.domain.society.network import tie
+from folkmoot.domain.society.phases import Custom
 from folkmoot.errors import suggest
 from folkmoot_services.society.underway import Underway
 

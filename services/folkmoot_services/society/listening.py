@@ -8,13 +8,12 @@ from folkmoot.domain.chains import Step
 from folkmoot.domain.expressions import ExpressionError, show, template
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Answered, Ask, Line, Reply, Request
-from folkmoot.domain.society_phases import HEARD_SHARE, Broadcast
+from folkmoot.domain.society.phases import HEARD_SHARE, Broadcast
 from folkmoot.domain.words import shorten
 from folkmoot.memory.chunks import chunks
 from folkmoot_services.society.underway import P, Underway
 from folkmoot_services.society.world import World
 
-"""Of a prompt. The rest is for the persona, the opinion, the memories and the question."""
 _MEMORY_TOKENS = 120
 _QUERY_TOKENS = 200
 _THOUGHT = 0.7

@@ -7,8 +7,8 @@ from folkmoot.domain import messages as msg
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.machine import Machine, Waiting
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import Phase
+from folkmoot.domain.society.phases import Phase
+from folkmoot.domain.society.scenario import Society
 from folkmoot_services.society.custom import Plugged
 from folkmoot_services.society.listening import Broadcasting, overheard
 from folkmoot_services.society.polling import Polling

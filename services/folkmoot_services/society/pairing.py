@@ -6,7 +6,7 @@ from folkmoot.domain.conversation import is_among
 from folkmoot.domain.events import Tie
 from folkmoot.domain.expressions import expression
 from folkmoot.domain.seeds import derive, stream
-from folkmoot.domain.society_phases import Talk
+from folkmoot.domain.society.phases import Talk
 from folkmoot_services.society.world import World
 
 _SEEDS = 2**31

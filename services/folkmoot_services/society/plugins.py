@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from folkmoot.bus.runs import Runs
 from folkmoot.domain.messages import Message
-from folkmoot.domain.society_custom import PhaseResult
+from folkmoot.domain.society.custom import PhaseResult
 from folkmoot.errors import InputError
 from folkmoot.plugin_calls import PluginError
 from folkmoot.plugins import find

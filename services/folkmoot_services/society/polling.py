@@ -11,7 +11,7 @@ from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import ChildEnded, Reply, Request
 from folkmoot.domain.protocol import compute_let
 from folkmoot.domain.question import Question
-from folkmoot.domain.society_phases import Poll
+from folkmoot.domain.society.phases import Poll
 from folkmoot.domain.words import shorten
 from folkmoot_services.society.underway import Underway, averages
 

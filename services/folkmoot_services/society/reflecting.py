@@ -8,7 +8,7 @@ from folkmoot.domain.chains import QuestionStep, Step
 from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import Answered, Ask, Reply, Request
 from folkmoot.domain.question import ANSWER
-from folkmoot.domain.society_phases import Reflect
+from folkmoot.domain.society.phases import Reflect
 from folkmoot.prompting import built_in
 from folkmoot_services.society.underway import Underway
 

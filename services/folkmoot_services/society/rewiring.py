@@ -9,8 +9,8 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import Program, expression
 from folkmoot.domain.seeds import stream
-from folkmoot.domain.society_network import tie
-from folkmoot.domain.society_phases import Rewire
+from folkmoot.domain.society.network import tie
+from folkmoot.domain.society.phases import Rewire
 from folkmoot_services.society.underway import Underway
 from folkmoot_services.society.world import World
 

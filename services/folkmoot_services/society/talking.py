@@ -9,7 +9,7 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import show, template
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import ChildEnded, Reply, Request
-from folkmoot.domain.society_phases import Talk
+from folkmoot.domain.society.phases import Talk
 from folkmoot_services.society.listening import Listening
 from folkmoot_services.society.pairing import Pairing
 from folkmoot_services.society.underway import averages

@@ -14,8 +14,8 @@ from folkmoot.domain.machine import Machine
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Reply, Request, Start
 from folkmoot.domain.seeds import derive
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import Phase
+from folkmoot.domain.society.phases import Phase
+from folkmoot.domain.society.scenario import Society
 from folkmoot_services.society.world import World
 
 P = TypeVar("P", bound=Phase)

@@ -6,10 +6,10 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import Program, expression
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_minds import Minds
-from folkmoot.domain.society_network import Ties
-from folkmoot.domain.society_phases import Phase, Poll
+from folkmoot.domain.society.minds import Minds
+from folkmoot.domain.society.network import Ties
+from folkmoot.domain.society.phases import Phase, Poll
+from folkmoot.domain.society.scenario import Society
 
 
 class World:

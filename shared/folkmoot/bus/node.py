@@ -81,11 +81,6 @@ class Node:
         self.consumers.append(consumer)
 
     @property
-    def healthy(self) -> bool:
-        """Whether every stream is being consumed."""
-        return self.fault is None
-
-    @property
     def fault(self) -> str | None:
         idle = [consumer.stream for consumer in self.consumers if not consumer.consuming]
         return f"Not consuming {', '.join(idle)}." if idle else None

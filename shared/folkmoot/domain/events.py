@@ -199,6 +199,13 @@ class AnswerMissed(Event):
     reason: str
 
 
+class TimePassed(Event):
+    """A panel has been open for `seconds`, pauses left out, which is somebody's deadline."""
+
+    type: Literal["time.passed"] = "time.passed"
+    seconds: float
+
+
 class MemoriesFormed(Event):
     """What a society's agents took from a phase, in the order in which they remember it."""
 

@@ -10,7 +10,7 @@ from folkmoot.domain.conversation_checks import check_conversation
 from folkmoot.domain.expressions import ExpressionError, one_meter
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.scenario import Scenario
-from folkmoot.domain.society import Society
+from folkmoot.domain.society.scenario import Society
 from folkmoot.errors import Place, ScenarioError, suggest
 
 M = TypeVar("M", bound=BaseModel)

@@ -9,20 +9,11 @@ from folkmoot.domain.agents import Agent, gist
 from folkmoot.domain.base import Frozen, Json, Name, Seconds, Text
 from folkmoot.domain.chains import Step, check_chain
 from folkmoot.domain.checks import check_template, shape_of
-from folkmoot.domain.events import Event
 from folkmoot.domain.expressions import UNDECIDED, Shape, template
-from folkmoot.domain.population import Population
 from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.words import rank_by_fit
 from folkmoot.errors import ScenarioError
-
-
-class TimePassed(Event):
-    """A panel has been open for `seconds`, pauses left out, which is somebody's deadline."""
-
-    type: Literal["time.passed"] = "time.passed"
-    seconds: float
 
 
 class Gather(Frozen):
@@ -61,9 +52,7 @@ class Panel(Scenario):
     @property
     def size(self) -> int:
         """How many members are asked."""
-        agents = self.agents
-        count = agents.generate.count if isinstance(agents, Population) else len(agents)
-        return min(count, self.select.top) if self.select else count
+        return min(self.headcount, self.select.top) if self.select else self.headcount
 
     @property
     def averaged(self) -> list[str]:

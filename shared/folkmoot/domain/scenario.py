@@ -91,6 +91,11 @@ class Scenario(Frozen):
     memory: Retrieval = Retrieval()
     limits: Limits = Limits()
 
+    @property
+    def headcount(self) -> int:
+        agents = self.agents
+        return agents.generate.count if isinstance(agents, Population) else len(agents)
+
     def people(self, seed: int) -> tuple[Agent, ...]:
         return self.agents.draw(seed) if isinstance(self.agents, Population) else self.agents
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from folkmoot.bus.runs import Runs
 from folkmoot.domain import events as ev
-from folkmoot.domain.society_minds import Minds
+from folkmoot.domain.society.minds import Minds
 from folkmoot.memory.logs import Logs, Snapshot, read
 from folkmoot.memory.projection import Memory
 

@@ -19,7 +19,6 @@ from folkmoot.domain.seeds import check_seed
 from folkmoot.errors import InputError
 from folkmoot.loading import change
 from folkmoot.memory.copying import copy_memories
-from folkmoot.plugins import check_plugins, load_plugins
 from folkmoot.records.stored import Standing, Stored, read_many, read_run, write_tree
 from folkmoot.system import System, new_run_id
 
@@ -46,9 +45,7 @@ async def fork(
         seed = setup.seed if unchanged else scenario.seed or 0
     _check_fit(parse_scenario(setup.scenario), scenario, past)
     document = await copy_memories(system.runs, document)
-    if system.embedded:
-        load_plugins(system.settings.plugins)
-        check_plugins(scenario)
+    system.check_plugins(scenario)
     await system.ensure_served()
 
     branch = _Branch(run, new_run_id())

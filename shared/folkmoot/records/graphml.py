@@ -10,7 +10,7 @@ import networkx as nx
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
-from folkmoot.domain.society_network import Ties
+from folkmoot.domain.society.network import Ties
 from folkmoot.errors import InputError
 from folkmoot.records.people import people_of
 from folkmoot.records.tables import flatten

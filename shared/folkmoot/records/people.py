@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.events import Event, RunForked, RunStarted
 from folkmoot.domain.kinds import parse_scenario
-from folkmoot.domain.society import Society
+from folkmoot.domain.society.scenario import Society
 
 
 def people_of(events: Sequence[Event]) -> list[Agent]:

@@ -9,7 +9,6 @@ from folkmoot.errors import InputError
 from folkmoot.estimate import Estimate, estimate
 from folkmoot.loading import Source
 from folkmoot.models.types import ModelUnavailableError
-from folkmoot.plugins import check_plugins, load_plugins
 from folkmoot.studies.folder import Folder, Manifest
 from folkmoot.studies.grid import Condition, in_condition, load_grid, read_factors
 from folkmoot.system import System, new_run_id
@@ -63,13 +62,10 @@ def check_setup(system: System, design: Design) -> list[Estimate | None]:
 
     Services elsewhere have their own settings, so what this process lacks is then no fault.
     """
-    if system.embedded:
-        load_plugins(system.settings.plugins)
     found: list[Estimate | None] = []
     for condition, scenario in zip(*design, strict=True):
         try:
-            if system.embedded:
-                check_plugins(scenario)
+            system.check_plugins(scenario)
             found.append(estimate(scenario, system.settings))
         except (InputError, ModelUnavailableError) as error:
             if system.embedded:

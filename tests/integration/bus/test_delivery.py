@@ -138,11 +138,11 @@ async def test_junk_on_every_stream_is_set_aside_and_harms_no_run(node, client, 
 async def test_a_queue_of_the_wrong_type_is_reported_and_mends_when_deleted(node, client, caplog):
     redis, queue = node.scripts.redis, node.keys.queue("oracle")
     await redis.set(queue, "not a stream")
-    await eventually(lambda: "Delete that key" in caplog.text and not node.healthy)
+    await eventually(lambda: "Delete that key" in caplog.text and node.fault)
     assert_whole((await client.run(talk(2))).events, 2)
     await redis.delete(queue)
     assert (await client.run(talk(3, routing="oracle"))).status == "ended"
-    await eventually(lambda: node.healthy)
+    await eventually(lambda: not node.fault)
 
 
 async def test_consumed_entries_are_trimmed_and_unread_ones_never(options, remote):

@@ -80,7 +80,7 @@ async def test_services_go_on_after_a_flush(server, node, client, stub):
     gate.open()
     for _ in range(2):
         assert_whole((await client.run(talk(3))).events, 3)
-        await eventually(lambda: node.healthy)
+        await eventually(lambda: not node.fault)
         assert await node.scripts.redis.keys(f"*{lost}*") == []
         await node.scripts.redis.flushall()
         await node.scripts.redis.script_flush()

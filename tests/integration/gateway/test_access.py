@@ -8,7 +8,7 @@ from folkmoot.errors import InputError, UnavailableError
 from folkmoot.settings import load_settings
 from folkmoot_services.gateway.exposure import check_exposure
 from folkmoot_services.gateway.guard import MAX_BODY, MAX_SCENARIO
-from folkmoot_services.gateway.service import serve
+from folkmoot_services.gateway.service import listening
 from tests.support.gateway import gateway
 
 
@@ -71,10 +71,10 @@ async def test_the_operators_word_leaves_the_host_check_on(options):
 
 async def test_serving_refuses_an_unusable_token_and_a_port_in_use(options):
     with pytest.raises(InputError, match="ASCII"):
-        await serve(load_settings(**options, port=0, token="open sésame"), asyncio.Event())
+        await listening(load_settings(**options, port=0, token="open sésame")).__aenter__()
     async with gateway(options) as http:
         with pytest.raises(UnavailableError, match="FOLKMOOT_PORT"):
-            await serve(load_settings(**options, port=http.base_url.port), asyncio.Event())
+            await listening(load_settings(**options, port=http.base_url.port)).__aenter__()
 
 
 async def test_a_large_body_is_refused_before_it_is_sent(options):

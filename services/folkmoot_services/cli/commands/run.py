@@ -39,7 +39,6 @@ def run(
     import secrets
 
     from folkmoot.loading import load
-    from folkmoot.plugins import check_plugins, load_plugins
     from folkmoot.telemetry.links import trace_link
     from folkmoot_services.cli.follow import follow
     from folkmoot_services.cli.session import with_system
@@ -55,9 +54,7 @@ def run(
                 "--detach needs services that outlive this command. "
                 "Start `folkmoot up` first, or set FOLKMOOT_REDIS_URL."
             )
-        if system.embedded:
-            load_plugins(system.settings.plugins)
-            check_plugins(loaded.scenario)
+        system.check_plugins(loaded.scenario)
         runs = await system.publish(loaded.document, range(first, first + repeat))
         if repeat == 1 and (link := await trace_link(system, runs[0])):
             note(f"Trace: {link}")

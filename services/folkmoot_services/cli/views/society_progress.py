@@ -7,8 +7,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.kinds import parse_scenario
-from folkmoot.domain.society import TALK_TURNS, Society
-from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot.domain.society.phases import Broadcast, Phase, Poll, Reflect, Talk
+from folkmoot.domain.society.scenario import TALK_TURNS, Society
 from folkmoot_services.cli.terminal import err, note, safe
 
 _SECONDS_BETWEEN_LINES = 5
@@ -71,7 +71,7 @@ class Pace:
     def _plan(self, event: ev.RunStarted | ev.RunForked) -> None:
         society = parse_scenario(event.scenario)
         assert isinstance(society, Society)
-        self._rounds, self._size = society.rounds, society.size
+        self._rounds, self._size = society.rounds, society.headcount
         self._talks = {phase.key for phase in society.programme if isinstance(phase, Talk)}
         weights = {phase.key: _weight(society, phase) for phase in society.programme}
         after = list(weights).index(self._phase) if self._phase in weights else -1

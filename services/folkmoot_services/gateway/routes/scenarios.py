@@ -6,7 +6,6 @@ from io import StringIO
 
 from fastapi import APIRouter, HTTPException, Request
 
-from folkmoot.domain.population import Population
 from folkmoot.errors import InputError, suggest
 from folkmoot.estimate import Estimate, estimate
 from folkmoot.files.text import read_text
@@ -84,9 +83,7 @@ async def check(request: Request, system: TheSystem) -> Checked:
 
     def work(body: bytes) -> Checked:
         read = read_submission(body, {})[1].scenario
-        agents = read.agents
-        count = agents.generate.count if isinstance(agents, Population) else len(agents)
         cost = estimate(read, system.settings)
-        return Checked(name=read.name, kind=read.kind, agents=count, estimate=cost)
+        return Checked(name=read.name, kind=read.kind, agents=read.headcount, estimate=cost)
 
     return await asyncio.to_thread(work, await request.body())

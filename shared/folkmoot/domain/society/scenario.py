@@ -7,10 +7,9 @@ from typing import Literal
 from pydantic import Field
 
 from folkmoot.domain.base import Json
-from folkmoot.domain.population import Population
 from folkmoot.domain.scenario import Budget, Scenario
-from folkmoot.domain.society_network import Network, NetworkOrType
-from folkmoot.domain.society_phases import Custom, EntryOrKind, Phase, Poll, Talk
+from folkmoot.domain.society.network import Network, NetworkOrType
+from folkmoot.domain.society.phases import Custom, EntryOrKind, Phase, Poll, Talk
 
 MAX_ROUNDS = 10_000
 TALK_TURNS = 2
@@ -40,11 +39,6 @@ class Society(Scenario):
                 taken.add(name)
                 phases[position] = phase.model_copy(update={"id": name})
         return tuple(phases)
-
-    @property
-    def size(self) -> int:
-        agents = self.agents
-        return agents.generate.count if isinstance(agents, Population) else len(agents)
 
     def held(self, phase: Phase) -> list[int]:
         """Return the rounds in which `phase` is held."""
@@ -99,7 +93,7 @@ class Society(Scenario):
 
     def check(self) -> None:
         # The checks need this class, and the parser that needs it too.
-        from folkmoot.domain.society_checks import check_society
+        from folkmoot.domain.society.checks import check_society
 
         super().check()
         check_society(self)

@@ -12,8 +12,8 @@ from folkmoot.domain.expressions import Shape
 from folkmoot.domain.kinds import validate
 from folkmoot.domain.population import Population
 from folkmoot.domain.scenario import PUBLIC
-from folkmoot.domain.society import Society
-from folkmoot.domain.society_phases import Broadcast, Phase, Poll, Reflect, Rewire, Talk
+from folkmoot.domain.society.phases import Broadcast, Phase, Poll, Reflect, Rewire, Talk
+from folkmoot.domain.society.scenario import Society
 from folkmoot.errors import Place, ScenarioError
 
 _OF_THE_OUTCOME = ("series", "missing", "skipped", "news")
@@ -56,7 +56,7 @@ class _Names:
         self.agents = society.sample()
         self.people = {agent.id: agent.name for agent in self.agents}
         if isinstance(society.agents, Population):
-            self.people = {str(number): f"Agent {number}" for number in range(society.size)}
+            self.people = {str(number): f"Agent {number}" for number in range(society.headcount)}
         polls = [phase for phase in society.programme if isinstance(phase, Poll)]
         self.kept: Shape = society.kept_names() | {
             poll.key: dict.fromkeys(poll.fields) for poll in polls if poll.fields

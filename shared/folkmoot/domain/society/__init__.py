@@ -1,0 +1,1 @@
+"""Societies: their scenario, phases and networks."""
