@@ -84,11 +84,6 @@ class Screen:
             log.warning("A remark for the run %s was blocked by %s.", message.run, found)
         return _stand_in(message, f"That was blocked by {found}. Say something else.")
 
-    async def news(self, message: msg.Message) -> msg.Message:
-        """Screen only the scenario and injected news, for an owner that takes no `Blocked`."""
-        outside = isinstance(message, msg.Inject | msg.Proceed)
-        return await self.message(message) if outside else message
-
     async def _may_run(self, message: msg.Message) -> bool:
         """Screen the scenario in force, which a fork or an import brings in past the intake."""
         run, runs = message.run, self._node.runs

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 import folkmoot
+from tests.support.records import replayed
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.system import eventually
 from tests.support.talks import logged, of_type, offered, talk
@@ -48,6 +49,22 @@ async def test_a_models_blocked_turn_is_a_refused_move(client, node, stub):
     assert [turn.text for turn in result.turns] == ["Good day.", "And to you."]
     assert ["blocked" in event.reason for event in of_type(result, "move.refused")] == [True]
     await assert_no_trace(node, stub, result.run)
+
+
+async def test_a_blocked_thought_or_reflection_is_missing(client, node, stub):
+    stub.script = lambda body: f"I trust {BAD}." if "You are Al" in prompt_of(body) else "Fine."
+    result = await client.run(
+        {
+            "kind": "society",
+            "agents": [{"name": "Al"}, {"name": "Bo"}],
+            "chains": {"listen": [{"id": "view", "ask": "Your view?"}]},
+            "phases": [{"broadcast": {"text": "It rains.", "chain": "listen"}}, {"reflect": {}}],
+        }
+    )
+    assert (result.reason, result.outcome["missing"]) == ("completed", 2)
+    assert [event.agent for event in of_type(result, "opinion.formed")] == ["bo"]
+    await assert_no_trace(node, stub, result.run)
+    await replayed(client, result.run)
 
 
 async def test_a_persons_words_fields_and_remarks_are_screened(client, node, stub):

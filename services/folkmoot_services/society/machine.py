@@ -108,6 +108,8 @@ class Rounds(Machine[Society]):
         return self.underway.request(key)
 
     def receive(self, message: msg.Message) -> None:
+        if isinstance(message, msg.Blocked):
+            message = msg.Answered(run=message.run, key=message.key, fault=message.reason)
         if isinstance(message, msg.Inject):
             self.emit(ev.NewsArrived(text=message.text, source=message.source))
         elif isinstance(message, msg.Reply) and self.underway and message.key in self.underway.open:

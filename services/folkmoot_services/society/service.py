@@ -12,6 +12,6 @@ def mount(node: Node) -> None:
     screen, plugins = Screen(node), PhaseRunner(node.runs)
 
     async def prepare(message: Message) -> Message:
-        return await plugins.answer(await screen.news(message))
+        return await plugins.answer(await screen.message(message))
 
     Owner(node, Rounds, prepare).mount()
