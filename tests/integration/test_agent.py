@@ -69,6 +69,25 @@ class TestSmallModel:
         result = await client.run({"agents": PAIR, "limits": {"turns": 2}})
         assert [turn.text for turn in result.turns] == [first, "The bread is ready."]
 
+    async def test_a_copied_sentence_is_dropped(self, client, stub):
+        first = "The runway is wet and windy this morning."
+        replies = iter([first, f"{first} My bread is ready."])
+        stub.script = lambda _: next(replies)
+        result = await client.run({"agents": PAIR, "limits": {"turns": 2}})
+        assert [turn.text for turn in result.turns] == [first, "My bread is ready."]
+
+    async def test_a_question_that_goes_unasked_is_tried_without_the_talk(self, client, stub):
+        states = {
+            "in": {"greet": {"to": "shop", "text": "Sell me a loaf."}},
+            "shop": {"wonder": {"to": "done", "goal": "Ask what hobbies they have."}},
+            "done": {},
+        }
+        replies = iter(["Here is a loaf.", "Rye or wheat?", "Any hobbies?"])
+        stub.script = lambda _: next(replies)
+        result = await client.run({"agents": PAIR, "protocol": {"start": "in", "states": states}})
+        assert result.turns[1].text == "Any hobbies?"
+        assert ["Sell me" in prompt_of(body) for body in stub.requests] == [True, False, False]
+
     async def test_a_choice_that_the_goal_quotes_must_be_said(self, client, stub):
         pick = {
             "to": "done",

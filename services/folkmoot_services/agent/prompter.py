@@ -50,6 +50,10 @@ class Prompter:
         brief = self.small and isinstance(request, Speak)
         self._lines = list(map(str, request.history[-_SMALL_LINES if brief else 0 :]))
 
+    def hide_transcript(self) -> None:
+        """A small model that copies or answers the last line, and not its goal, needs it gone."""
+        self._lines = []
+
     def text(self, template_name: str, /, **values: str) -> str:
         return render(self._template(template_name), {"name": self._parts["name"]} | values)
 

@@ -1,11 +1,13 @@
 """Makes a model's reply into one agent's spoken words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from folkmoot.domain.answers import AnswerError
 from folkmoot.domain.messages import Line
 from folkmoot.domain.words import phrases, words
+from folkmoot.memory.terms import terms
 from folkmoot.models.parse import json_object
 
 _LABEL = re.compile(
@@ -22,7 +24,9 @@ _DIRECTION = re.compile(r"\A(?:\*[^*\n]{1,80}\*|\([^)\n]{1,80}\))\s*(?=\S)")
 _TERMS = re.compile(r"\[\w+: [^\]]{0,300}\]\W*\Z")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…][\"”']?(?=\s|\Z)|[。！？]")
 _OUT_OF_ROLE = re.compile(r"\b(?:an AI|language model|AI assistant)\b|\[[^\]]*\]", re.I)
+_ASKS = re.compile(r"\b(?:Ask|and ask)\b(?! for| \w+ (?:for|to)\b)")
 _ECHO = 0.5
+_COPY = 0.75
 _BRIEF = 200
 
 
@@ -71,6 +75,18 @@ def _own_lines(text: str, name: str, others: Sequence[str]) -> str:
     return kept + text[start:]
 
 
+def without_copies(text: str, history: Sequence[Line]) -> str:
+    """Drop the sentences that were lifted from a recent line, unless that leaves none."""
+    heard = [phrases(line.text) for line in history[-8:]]
+    ends = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+
+    def is_own(sentence: str) -> bool:
+        said = phrases(sentence)
+        return len(said) < 8 or all(len(said & line) < _COPY * len(said) for line in heard)
+
+    return "".join(filter(is_own, (text[a:b] for a, b in pairwise(ends)))).strip() or text
+
+
 def first_sentences(text: str) -> str:
     """Keep two sentences and any more that fit, as a small model rambles past what it was asked."""
     ends = [end.end() for end in _SENTENCE_END.finditer(text)]
@@ -91,7 +107,10 @@ def slips(text: str, name: str, history: Sequence[Line], samples: Sequence[str])
     return own_name + echo + bool(_OUT_OF_ROLE.search(text))
 
 
-def left_out(text: str, wanted: Sequence[str]) -> int:
-    """Count the short terms, such as the name of a place, that `text` was to say but does not."""
+def left_out(text: str, goal: str, values: Iterable[object]) -> int:
+    """Count what the goal wants and `text` lacks: each short value it quotes, and its question."""
     spoken = f" {' '.join(words(text))} "
-    return sum(f" {' '.join(term)} " not in spoken for term in map(words, wanted) if len(term) < 5)
+    names = (words(value) for value in values if isinstance(value, str) and value in goal)
+    unsaid = sum(f" {' '.join(name)} " not in spoken for name in names if len(name) < 5)
+    asked = "?" in text and not set(terms(goal)).isdisjoint(terms(text))
+    return unsaid + (bool(_ASKS.search(goal)) and not asked)

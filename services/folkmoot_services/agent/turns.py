@@ -117,7 +117,6 @@ class _Turn:
         if not self.prompter.small:
             return await self._say("words", task, move)
         values = fields | compute_let(move.let, self.request.scope | fields)
-        wanted = [value for value in values.values() if isinstance(value, str) and value in goal]
         drafts: list[tuple[int, int, str]] = []
         for attempt in range(_SMALL_TRIES):
             try:
@@ -126,12 +125,14 @@ class _Turn:
                 if attempt == _SMALL_TRIES - 1 and not drafts:
                     raise
                 continue
-            text = speech.first_sentences(text)
+            text = speech.first_sentences(speech.without_copies(text, self.request.history))
             slips = speech.slips(text, self.agent.name, self.request.history, self.agent.voice)
-            slips += speech.left_out(text, wanted)
-            drafts.append((slips, attempt, text))
-            if not slips:
+            lacking = speech.left_out(text, goal, values.values())
+            drafts.append((2 * slips + lacking, attempt, text))
+            if not slips + lacking:
                 break
+            if lacking or (goal and attempt):
+                self.prompter.hide_transcript()
         return min(drafts)[2]
 
     async def _say(self, step: str, task: str, move: Offered) -> str:

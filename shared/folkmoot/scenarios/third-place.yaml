@@ -4,6 +4,7 @@ description: >-
   A neighbour looks for a third place, somewhere to belong that is neither home nor work, with the
   community leader whose interests fit best. Try --set cast.seeker=tomas, or june.
 setting: You meet at the town notice board.
+sampling: {temperature: 0.5}
 agents: {file: people/neighbours.yaml}
 
 cast:
@@ -54,9 +55,7 @@ protocol:
         by: helper
         to: answering
         max: 2
-        goal: >-
-          Reply with a question: {{ "When in the week are you free?" if count.explore
-          else "What are your hobbies?" }}
+        goal: Ask {{ "when in the week they are free" if count.explore else "what hobbies they have" }}.
       present:
         by: helper
         to: reviewing
@@ -71,7 +70,7 @@ protocol:
       share:
         by: seeker
         to: exploring
-        goal: Answer the question about yourself, in your own words.
+        goal: Tell your neighbour {{ "when you are free" if count.share else "what you love doing" }}.
     reviewing:
       select:
         by: seeker

@@ -2,7 +2,7 @@
 - id: noor
   name: Noor Rahimi
   role: member
-  persona: A night nurse, new in town. You love baking bread and cooking. You are free on weekday afternoons.
+  persona: A nurse, new in town. You love baking bread and cooking. You are free on weekday afternoons.
 - id: tomas
   name: Tomas Wieczorek
   role: member
