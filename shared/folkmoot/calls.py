@@ -88,6 +88,8 @@ def entry_of(
         entry["agent"] = request.agent.id
     if reply.finish != "stop":
         entry["finish"] = reply.finish
+    if reply.ignored:
+        entry["ignored"] = list(reply.ignored)
     if reply.cost:
         entry["cost"] = reply.cost
     return entry

@@ -15,7 +15,7 @@ from folkmoot.memory import inspect
 from folkmoot.memory.inspect import Recalled, Remembered
 from folkmoot.outside import inject, say
 from folkmoot.records.fork import fork
-from folkmoot.records.tables import event_rows
+from folkmoot.records.rows import run_rows
 from folkmoot.records.usage import usage_rows
 from folkmoot.settings import load_settings
 from folkmoot.system import System
@@ -123,7 +123,8 @@ class AsyncClient:
 
     async def rows(self, run: str) -> list[Json]:
         """Return a row for each turn and answer, ready for `pandas.DataFrame`."""
-        return event_rows((await self.result(run)).events)
+        await self.info(run)
+        return await run_rows((await self._system()).runs, run)
 
     async def usage(self, run: str) -> list[Json]:
         """Return what was paid for, in a row for each agent, purpose and model."""
@@ -165,9 +166,8 @@ class AsyncClient:
         await (await self._system()).resume(run, budget)
 
     async def cancel(self, run: str) -> None:
-        control = (await self._system()).control
-        await control.top_level(run)
-        await control.end(run, "cancelled")
+        """End a run for good. A society goes on without a cancelled talk."""
+        await (await self._system()).control.end(run, "cancelled")
 
     async def remove(self, run: str) -> None:
         await (await self._system()).control.remove(run)

@@ -44,6 +44,8 @@ class MemberRequest(Frozen):
     setting: str = ""
     recap: str = ""
     transcript: list[Json] = Field(default_factory=list)
+    memories: list[str] = Field(default_factory=list)
+    """In a society, the latest things that it heard and said."""
     seed: int = 0
     ask: str = ""
     fields: dict[str, Json] = Field(default_factory=dict)

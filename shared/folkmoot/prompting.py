@@ -1,14 +1,21 @@
 """Renders prompt templates within a budget of tokens."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 
 from folkmoot.domain.expressions import Program, template
-from folkmoot.domain.words import count_tokens, shorten
+from folkmoot.domain.words import abridge, count_tokens
+
+TASK_SHARE = 0.75
+"""The part of a prompt that a question or a goal can count on."""
 
 _KEPT_LINES = 2
 _DROPPED_AT_ONCE = 4
+_AUTHORED = {"persona": "persona", "setting": "setting", "task": "goal or question"}
+
+log = logging.getLogger(__name__)
 
 
 @cache
@@ -38,7 +45,7 @@ def fit(
     """Render the templates, with `lines` as `transcript`, in `tokens` between them.
 
     The oldest lines go first, several at a time so that the prefix stays the same for some turns.
-    Then the longest parts are shortened, with a mark where they are cut.
+    Then the longest parts are shortened, with a mark where they are cut. The `task` goes last.
     """
     values, first = dict(parts), 0
     values["transcript"] = "\n".join(lines)
@@ -56,8 +63,19 @@ def fit(
             values["transcript"] = "\n".join(lines[first:])
             continue
         sizes = {name: count_tokens(values[name]) for name in used}
+        if sizes.get("task", 0) <= tokens * TASK_SHARE:
+            sizes.pop("task", None)
         longest = max(sizes, key=sizes.__getitem__, default=None)
         if longest is None or sizes[longest] < 32:
-            return [shorten(text, tokens // len(texts)) for text in texts]
+            return [abridge(text, tokens // len(texts)) for text in texts]
+        if longest in _AUTHORED:
+            _warn_of_cut(_AUTHORED[longest])
         size = sizes[longest]
-        values[longest] = shorten(values[longest], max(size - excess, size // 2))
+        values[longest] = abridge(values[longest], max(size - excess, size // 2))
+
+
+@cache
+def _warn_of_cut(part: str) -> None:
+    log.warning(
+        "A %s was shortened to fit its prompt. Raise limits.prompt_tokens to keep it.", part
+    )

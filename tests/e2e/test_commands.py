@@ -111,3 +111,16 @@ def test_watch_waits_for_a_run_that_is_published_but_not_yet_taken(cli, redis_ur
     assert "is listening" in watching.stderr.readline()
     cli.start("serve", "dialogue", "agent")
     assert json_lines(watching.stdout.read())[-1]["reason"] == "turn_limit"
+
+
+def test_a_cost_budget_without_prices_is_refused(cli, stub, tmp_path):
+    for command in (("run", "panel"), ("study", "panel", "--out", tmp_path / "out")):
+        assert "No model has a price" in cli(*command, "--max-cost", 1, status=2).stderr
+    assert stub.requests == []
+
+
+def test_an_export_takes_its_format_from_the_name_and_a_fork_its_own_budget(cli, tmp_path):
+    run = cli.json("run", "car-deal", "--max-calls", 1, status=1)[0]["run"]
+    cli("export", run, "--out", tmp_path / "turns.CSV")
+    assert (tmp_path / "turns.CSV").read_text("utf-8-sig").startswith("run,seq,type")
+    assert cli.json("fork", run, "--max-calls", 200)[-1]["type"] == "run.ended"

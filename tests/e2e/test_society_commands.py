@@ -90,3 +90,24 @@ def test_the_tables_and_an_agents_path(cli, stub, tmp_path):
 
     assert re.search(r"  a0: (.{20})", path)[1] in cli("show", f"{run}.1.talk.0").stdout
     assert "Did you mean" in cli("log", run, "--agent", "aa0", status=2).stderr
+
+
+def test_a_talk_that_cannot_go_on_is_named_and_can_be_left_out(cli, stub, tmp_path):
+    stub.script = lambda body: "" if "You are a1" in prompt_of(body) else None
+    path = tmp_path / "town.json"
+    path.write_text(json.dumps(society({"talk": {}}, agents=4, limits={"attempts": 2})))
+    talk = re.search(r"folkmoot cancel ([\w.]+)", cli("run", path, status=1).stderr)[1]
+    assert "The reply was empty" in cli("show", talk, "-v").stdout
+    cli("cancel", talk)
+    run = talk.partition(".")[0]
+    ended = cli.json("resume", run)[-1]
+    assert (ended["reason"], ended["outcome"]["missing"]) == ("completed", 1)
+    cli("replay", run)
+
+
+def test_a_broadcast_that_nobody_heard_is_not_told_as_heard(cli, tmp_path):
+    path = tmp_path / "town.json"
+    path.write_text(json.dumps(society({"broadcast": {"text": "Hail.", "when": "round > 1"}})))
+    shown = cli("run", path, "-v").stdout
+    assert "Heard by nobody: Hail." in shown
+    assert "Nobody heard the broadcast" in shown

@@ -14,6 +14,7 @@ from folkmoot import InputError
 from folkmoot.records.archive import import_archive, read_archive
 from tests.integration.test_replay import CHAT, TOWN
 from tests.support.records import exported, imported, replayed
+from tests.support.societies import society
 from tests.support.system import eventually
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures/exports").glob("*/*.jsonl"))
@@ -134,3 +135,15 @@ async def test_a_society_gives_tidy_rows_and_its_last_network(client):
     usage = pandas.DataFrame(await client.usage(result.run))
     assert set(usage["purpose"]) == {"speak", "reflect", "poll"}
     assert usage["calls"].sum() == result.usage["calls"]
+
+
+async def test_a_societys_talks_keep_their_fields_payoffs_and_outcomes(client, stub):
+    offer = {"to": "offered", "fields": {"price": {"type": "integer", "min": 7, "max": 7}}}
+    play = {"to": "done", "poll": {"ask": "So?", "options": ["take"]}, "let": {"coins": "3"}}
+    states = {"met": {"offer": offer}, "offered": {"play": play}, "done": {}}
+    talk = {"protocol": {"start": "met", "states": states}, "outcome": {"paid": "last.offer.price"}}
+    result = await client.run(society({"talk": talk}, agents=2))
+    turn, *answers, ending = await client.rows(result.run)
+    assert (turn["name"], turn["fields.price"], turn["round"]) == ("offer", 7, 1)
+    assert [(row["answer"], row["let.coins"]) for row in answers] == [("take", 3)] * 2
+    assert (ending["type"], ending["outcome.paid"], ending["talk"]) == ("talk", 7, turn["talk"])

@@ -7,7 +7,7 @@ from folkmoot import AsyncClient
 from folkmoot.settings import load_settings
 from tests.support.pages import commands
 from tests.support.panels import asked, panel
-from tests.support.stub_model import Fault, prompt_of
+from tests.support.stub_model import Fault, Raw, completion, prompt_of
 from tests.support.system import eventually, serving
 
 
@@ -207,3 +207,30 @@ def test_the_manuals_command_asks_the_built_in_panel(cli, stub):
     shown = cli(*command).stdout
     assert "Should I learn Welsh?" in shown
     assert shown.endswith("The panel's answer\nGo on.\n")
+
+
+async def test_a_question_is_asked_whole_or_not_at_all(client, stub):
+    question = {"ask": "word " * 3000 + "Should she resign?", "options": ["yes", "no"]}
+    document = {"kind": "panel", "agents": [{"name": "Ann"}], "question": question}
+    result = await client.run(document)
+    assert (result.outcome["missing"], stub.requests) == (["ann"], [])
+    assert any("limits.prompt_tokens" in getattr(e, "reason", "") for e in result.events)
+    await client.run(document | {"limits": {"prompt_tokens": 6000}})
+    assert question["ask"] in prompt_of(stub.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "expected"),
+    [
+        ("I'm sorry, but I can't assist with that request.", "stop", "declined"),
+        ("", "length", "max_tokens"),
+        ("We should do", "length", "max_tokens"),
+        ("We should do it. But only if", "length", "We should do it. […]"),
+    ],
+)
+async def test_a_declined_or_cut_answer_says_so(client, stub, text, finish, expected):
+    stub.script = lambda _: Raw(completion(text, finish))
+    document = {"kind": "panel", "agents": [{"name": "Ann"}], "question": {"ask": "Well?"}}
+    result = await client.run(document | {"limits": {"attempts": 1}})
+    told = next(event for event in result.events if event.type.startswith("answer."))
+    assert expected in told.body()

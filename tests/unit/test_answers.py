@@ -29,6 +29,8 @@ PRICE = Slot(type="integer", min=100, max=30_000)
         ("我选孔子。", PEOPLE, "孔子"),
         ("Option A", ("B", "A"), "A"),
         ("It is a close call, but B.", ("A", "B"), "B"),
+        ("Ann gets my vote, as taxes matter.", PEOPLE, "Ann"),
+        ("I vote for Dr. Lee.", ("Dr. Lee", "Ann"), "Dr. Lee"),
         ("c++.", ("C", "C++"), "C++"),
         ("-1.", ("1", "-1"), "-1"),
         ("48 months", ("36", "48"), "48"),
@@ -52,6 +54,12 @@ def test_a_decorated_option_is_recognised(reply, options, wanted):
         ("Annabel", PEOPLE),
         ("Anyone except Ann", PEOPLE),
         ("Ann is not my choice", PEOPLE),
+        ("I oppose Ann.", PEOPLE),
+        ("Anyone but Ann", PEOPLE),
+        ("Ann is a liar, so I back her opponent.", PEOPLE),
+        ("I have no vote, but many support Ann.", PEOPLE),
+        ("Ann? Never.", PEOPLE),
+        ("I hardly agree", ("agree", "disagree")),
         ("Ann or Anna Lee", PEOPLE),
         ("That is a hard one", ("A", "B")),
         ("c", ("A", "B", "D")),
@@ -78,7 +86,7 @@ def test_a_number_is_read_as_people_write_it(raw):
     [
         *(99, 30_001, 200.5, True, None, [200], {"price": 200}, float("nan"), float("inf")),
         *("", "cheap", "200 or 300", "200-300", "2e3", "-200", "−200", "-$200", "200 million"),
-        *("200,5", "9" * 400),
+        *("200,5", "9" * 400, "Error 503", "Retry in 300 seconds", "200 more would be too many"),
     ],
 )
 def test_a_number_is_never_clamped_rounded_or_picked(raw):

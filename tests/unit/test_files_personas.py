@@ -158,3 +158,9 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
 
 def test_the_manual_shows_what_is_read(read):
     assert read("p.csv", block("personas.md", "csv")) == [json.loads(block("personas.md", "json"))]
+
+
+def test_the_extra_header_rows_of_qualtrics_are_nobody(read):
+    ids = '"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"'
+    agents = read("survey.csv", f"name,job\nYour name,Your job\n{ids}\nZoë,nurse\n")
+    assert [agent["name"] for agent in agents] == ["Zoë"]

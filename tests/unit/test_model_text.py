@@ -76,6 +76,7 @@ def test_any_object_is_read_whole_or_not_at_all(value, data):
         "<THINKING>Bob</THINKING>Ada",
         "[THINK]Bob[/THINK]Ada",
         "Bob</think>Ada",
+        "<|channel|>analysis<|message|>Bob<|end|><|channel|>final<|message|>Ada<|return|>",
         "Ada<think>Bob",
         "<think>Bob</think>A<think>Bob</think>da",
         "<think>Bob<think>Bob</think>Bob</think>Ada",

@@ -38,6 +38,8 @@ GREET = "phases.0.talk.protocol.states.met.greet"
         (society({"broadcast": {}}), "exactly one of `text`"),
         (society({"broadcast": {"text": " "}}), "text is empty"),
         (society({"broadcast": {"texts": ["a"]}}, rounds=2), "held in 2 rounds"),
+        (society(VOTE, {"reflect": {"when": "me.vote == 'Red'"}}), "no option 'Red'.*red"),
+        (society({"poll": VOTE["poll"] | {"let": {"red": "1"}}}), "'red' is taken"),
         (society(VOTE, VOTE), "phases.1.poll.id: The id 'vote' is taken"),
         (society({"poll": {"id": "series", "ask": "?"}}), "'series' is taken"),
         (society({"poll": {"id": "name", "ask": "?"}}), "kept on `me`"),

@@ -123,7 +123,7 @@ def test_rewiring_swaps_disagreeing_ties_for_agreeing_strangers():
 
 
 def test_a_tie_is_kept_when_no_stranger_qualifies():
-    assert not rewired({"add": "other.vote == 'green'"})[0].dropped
+    assert not rewired({"add": "other.vote != other.vote"})[0].dropped
     changed, ties = rewired({"add": "other.id == 'a7'"}, size=10)
     assert len(ties) == 10
     assert changed.added

@@ -328,3 +328,31 @@ def test_the_naming_game_converges_with_a_rule_and_not_at_random(seed):
     assert ruled[0] < 0.4
     assert ruled[-3:] == [1, 1, 1]
     assert sum(aimless[-10:]) / 10 < 0.25
+
+
+def test_a_judges_options_become_shares_by_round():
+    judge = {"civil": {"ask": "Civil?", "options": ["yes", "no"]}}
+    verdicts = iter(["yes", "no", "yes", "yes"])
+    town = Town(
+        society({"talk": {"judge": judge}}, agents=8),
+        lambda request, step: next(verdicts) if step else by_seed(request, step),
+    ).finish()
+    assert town.outcome["talk"] == {"civil.yes": 0.75, "civil.no": 0.25}
+
+
+def test_an_external_agent_is_told_what_it_heard_and_no_more():
+    agents = [{"id": "bot", "driver": "external"}, {"id": "ann"}]
+    news = {"broadcast": {"text": "It rains.", "source": "Radio"}}
+    aside = {"broadcast": {"text": "For Ann alone.", "agents": ["ann"]}}
+    town = Town(society(news, aside, VOTE, agents=agents))
+    town.step()
+    delegated = [p for p in town.pending if isinstance(p, msg.Delegate)]
+    assert [request.body["memories"] for request in delegated] == [["Radio: It rains."]]
+
+
+def test_a_normal_trait_keeps_to_its_bounds():
+    age = {"mean": 20, "sd": 30, "min": 18, "max": 90}
+    document = society(VOTE, agents={"generate": {"count": 500, "traits": {"age": age}}})
+    ages = Counter(agent.persona["age"] for agent in load(document).scenario.people(1))
+    assert 18 <= min(ages) < max(ages) <= 90
+    assert ages[18] < 25

@@ -91,4 +91,13 @@ def test_a_prompt_fits_its_budget_and_keeps_the_task_and_the_newest_line(budget,
     assert user.endswith("Answer.")
     assert "Line 0:" not in user
     assert "Line 499" in user or budget == 60
-    assert system.endswith("[…]")
+    assert "[…]" in system
+
+
+def test_a_long_task_outlasts_the_rest_and_keeps_its_end():
+    programs = template("{{ persona }}"), template("{{ task }}")
+    for words, whole in ((250, True), (5000, False)):
+        task = "Read this: " + "word " * words + "Should I sign?"
+        system, user = fit(programs, {"persona": "calm " * 200, "task": task}, [], 500)
+        assert count_tokens(system) + count_tokens(user) <= 500
+        assert (user == task, user.endswith("Should I sign?")) == (whole, True)

@@ -1,5 +1,6 @@
 """Runs a chain: questions, tools and custom steps, one after another."""
 
+import math
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
@@ -13,11 +14,12 @@ from folkmoot.domain.fitting import fitted
 from folkmoot.domain.messages import Answered, Ask
 from folkmoot.domain.question import ANSWER, Posed, Question, Slot
 from folkmoot.domain.seeds import derive
-from folkmoot.domain.words import shorten
+from folkmoot.domain.words import count_tokens, shorten
 from folkmoot.errors import InputError
 from folkmoot.models.types import ModelUnavailableError
 from folkmoot.plugin_calls import Kind, Plugin, PluginError
 from folkmoot.plugins import find
+from folkmoot.prompting import TASK_SHARE
 from folkmoot_services.agent import replies
 from folkmoot_services.agent.custom_steps import Interview
 from folkmoot_services.agent.prompter import Prompter
@@ -132,6 +134,11 @@ async def answer(prompter: Prompter, step: str, posed: Posed, sampling: Sampling
     if not all(slot.possible for slot in posed.slots.values()):
         raise AnswerError("The question has no possible answer.")
     request, refusal = prompter.request, ""
+    if (size := count_tokens(posed.ask)) > request.prompt_tokens * TASK_SHARE:
+        raise AnswerError(
+            f"The question has about {size:,} tokens, and is not asked in part. Shorten it, or "
+            f"raise limits.prompt_tokens to {math.ceil(size / TASK_SHARE):,} or more."
+        )
     slots = None if posed.single and posed.slots[ANSWER] == Slot() else posed.slots
     for attempt in range(request.attempts):
         reply = await prompter.complete(
@@ -146,8 +153,10 @@ async def answer(prompter: Prompter, step: str, posed: Posed, sampling: Sampling
             if slots:
                 return read_answer(posed, replies.values(reply, ANSWER if posed.single else None))
             name = request.agent.name if request.agent else ""
-            text = clean(replies.content(reply), name, (), cut_off=reply.finish == "length")
-            return read_answer(posed, text)
+            cut_off = reply.finish == "length"
+            text = clean(replies.content(reply), name, (), cut_off=cut_off)
+            # A small model is cut off on purpose, as it never comes to an end.
+            return read_answer(posed, text + " […]" * (cut_off and not prompter.small))
         except AnswerError as error:
             refusal = str(error)
     raise AnswerError(f"No usable answer in {request.attempts} attempts. {refusal}")

@@ -9,6 +9,7 @@ from folkmoot.domain.messages import Line
 from folkmoot.domain.words import phrases, words
 from folkmoot.memory.terms import terms
 from folkmoot.models.parse import json_object
+from folkmoot_services.agent.replies import CUT_OFF
 
 _LABEL = re.compile(
     r"^[ \t]*[*_\[#]*([^\n:：*_\]]{1,80}?)(?: \(.{0,80}\))?[*_\]]*[:：][*_]*\s*",
@@ -55,6 +56,8 @@ def clean(text: str, name: str, others: Sequence[str], *, cut_off: bool) -> str:
             text, cut_off = inner.strip(), cut_off and not after
     if cut_off:
         text = text[: max((end.end() for end in _SENTENCE_END.finditer(text)), default=0)]
+        if not text:
+            raise AnswerError(CUT_OFF)
     if not text:
         raise AnswerError("Say something, in one to three short sentences.")
     return text

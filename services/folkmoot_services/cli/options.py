@@ -46,3 +46,9 @@ MaxCalls = Annotated[
 MaxCost = Annotated[
     float | None, typer.Option("--max-cost", min=0, metavar="X", help="Pause at this cost.")
 ]
+
+
+def as_limits(tokens: int | None, calls: int | None, cost: float | None) -> dict[str, float]:
+    """Return the budget options that were given, as changes to a scenario."""
+    given = {"limits.tokens": tokens, "limits.calls": calls, "limits.cost": cost}
+    return {path: value for path, value in given.items() if value is not None}

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
+from folkmoot.errors import InputError
 from folkmoot.settings import load_settings
 from folkmoot.system import System
 from folkmoot_services.cli.terminal import Notices
@@ -39,3 +40,12 @@ def with_system(work: Callable[[System], Awaitable[T]]) -> T:
         return run_loop(main())
     except asyncio.CancelledError:
         sys.exit(1)
+
+
+def check_priced(system: System, max_cost: float | None) -> None:
+    """Refuse a budget that could never be reached. Services elsewhere have their own prices."""
+    if max_cost is not None and system.embedded and not system.settings.prices:
+        raise InputError(
+            "No model has a price, so --max-cost would never stop anything. Use --max-tokens, or "
+            'add [prices."MODEL"] with `input` and `output` a million tokens to folkmoot.toml.'
+        )

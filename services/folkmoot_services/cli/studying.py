@@ -12,6 +12,7 @@ from folkmoot.studies.folder import REPORT, TABLE, Folder, Manifest
 from folkmoot.studies.results import Result
 from folkmoot.studies.runner import Runner, has_own_budget_spent
 from folkmoot.system import System
+from folkmoot_services.cli.session import check_priced
 from folkmoot_services.cli.terminal import err, note, out, print_json, safe, table
 
 _PARALLEL, _MOST_PARALLEL = 16, 256
@@ -29,6 +30,7 @@ async def conduct(
     as_json: bool,
 ) -> int:
     """Return the exit status: 0 if every run ended and none failed."""
+    check_priced(system, manifest.budget.cost)
     estimates = check_setup(system, design)
     runner = Runner(system, folder, manifest, repeat)
     await runner.prepare()
@@ -112,6 +114,8 @@ def _exit_status(results: Sequence[Result]) -> int:
         note(f"Paused. {detail}")
     if any(map(has_own_budget_spent, unfinished)):
         note("In a study, a run's own budget is raised with --set, as in --set limits.calls=N.")
+    elif sum(result.reason == "budget" for result in unfinished) > 1:
+        note("With --parallel 1, a tight budget goes to one run at a time, so that some finish.")
     if unfinished:
         note(f"Unfinished runs: {len(unfinished):,}. To go on, run this command again.")
     return int(bool(unfinished) or any(result.reason == "failed" for result in results))

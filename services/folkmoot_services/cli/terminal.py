@@ -49,6 +49,12 @@ def print_json(value: object) -> None:
     print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line), flush=True)
 
 
+def write_exactly(text: str) -> None:
+    """Write a file's text to standard output: byte for byte, unless that is a terminal."""
+    sys.stdout.buffer.write((safe(text).plain if sys.stdout.isatty() else text).encode())
+    sys.stdout.buffer.flush()
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     result = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:

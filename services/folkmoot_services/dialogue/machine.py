@@ -174,7 +174,9 @@ class Dialogue(Machine[Conversation]):
         attempts = self.scenario.limits.attempts
         if agent.driver != "human" and self.talk.refusals % attempts == 0:
             detail = (
-                f"{agent.name} made no legal move in {attempts} attempts; the log has each "
-                "reason. Resume to try again, perhaps with a more capable model."
+                f"{agent.name} made no legal move in {attempts} attempts; `folkmoot show "
+                f"{self.run} -v` has each reason. Resume to try again, perhaps with another model."
             )
+            if self.within:
+                detail += f" To count this talk as missing, first `folkmoot cancel {self.run}`."
             self.pause(ev.RunPaused(reason="model_error", detail=detail))

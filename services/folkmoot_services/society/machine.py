@@ -80,7 +80,7 @@ class Rounds(Machine[Society]):
         return ev.RunEnded(reason=reason, state=None, outcome=outcome, detail=detail)
 
     def mind(self, agent: Agent) -> ev.Mind:
-        return self.world.minds.of(agent.id).model_copy(update={"kept": self.world.kept(agent.id)})
+        return self.world.mind(agent.id)
 
     def memorable(self) -> int:
         return self.underway.upto if self.underway and self.underway.recalls else 1

@@ -148,7 +148,18 @@ class Talking(Listening[Talk]):
         held = [talk for _, talk in sorted(self._talks.items()) if talk.reason not in _BROKEN_OFF]
         outcomes = [talk.outcome for talk in held if not talk.skipped]
         skipped = self.started.skipped + len(held) - len(outcomes)
-        return self.closed(len(outcomes), averages(outcomes), skipped)
+        return self.closed(len(outcomes), averages(map(self._measured, outcomes)), skipped)
+
+    def _measured(self, outcome: Json) -> Json:
+        """Add for each option of a judge whether it was chosen, and each of a judge's fields."""
+        more: Json = {}
+        for name, question in self.spec.judge.items():
+            if isinstance(said := outcome.get(name), dict):
+                more |= {f"{name}.{field}": value for field, value in said.items()}
+            elif said is not None:
+                tally = question.tally({name: said}, self.public) if question.options else {}
+                more |= {f"{name}.{option}": count for option, count in tally.items()}
+        return outcome | more
 
 
 def _polls_read(world: World, talk: Talk) -> list[str]:

@@ -1,15 +1,19 @@
 """The state of a society between its phases, and the names that its expressions see."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import Program, expression
+from folkmoot.domain.memory import Experience
 from folkmoot.domain.society.minds import Minds
 from folkmoot.domain.society.network import Ties
 from folkmoot.domain.society.phases import Phase, Poll
 from folkmoot.domain.society.scenario import Society
+
+_PASSED_ON = 50
 
 
 class World:
@@ -19,11 +23,18 @@ class World:
         self.reflected: dict[str, int] = {}
         """How long the log was when each agent's last reflection began."""
         self.remembered = False
+        self._heard: dict[str, deque[str]] = {}
+        """The latest memories of external agents, whose requests do not pass the memory service."""
 
     def configure(self, scenario: Society, people: Iterable[Agent], seed: int) -> None:
         self.scenario, self.seed = scenario, seed
         self.agents = {agent.id: agent for agent in people}
         self.seats = {agent: position for position, agent in enumerate(self.agents)}
+        self._heard = {
+            agent.id: self._heard.get(agent.id, deque(maxlen=_PASSED_ON))
+            for agent in self.agents.values()
+            if agent.driver == "external"
+        }
         self.blank: Json = scenario.kept_names()
         self.polls = [phase.key for phase in scenario.programme if isinstance(phase, Poll)]
 
@@ -34,6 +45,20 @@ class World:
             self.tallies[event.poll] = event.tally
         elif isinstance(event, ev.MemoriesFormed) and event.memories:
             self.remembered = True
+            self._pass_on(event.memories if self._heard else ())
+
+    def _pass_on(self, memories: Iterable[Experience]) -> None:
+        for memory in memories:
+            speaker = self.agents[memory.source].name if memory.source in self.agents else None
+            line = ": ".join(filter(None, (speaker or memory.source, memory.content)))
+            for agent in self._heard if memory.agents is None else memory.agents:
+                if agent in self._heard:
+                    self._heard[agent].append(line)
+
+    def mind(self, agent: str) -> ev.Mind:
+        own = self.minds.of(agent)
+        memories = (*self._heard.get(agent, ()), *own.memories)
+        return own.model_copy(update={"kept": self.kept(agent), "memories": memories})
 
     def outer(self, round_: int) -> Json:
         return {"round": round_, "polls": {poll: self.tallies.get(poll) for poll in self.polls}}

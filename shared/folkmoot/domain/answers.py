@@ -23,6 +23,18 @@ _EVERYDAY = ("no", "a", "i")
 _DENIED = re.compile(r"\0 (?:is|s|was|would) (?:not|never) |\0 (?:isn|wasn|wouldn) t ")
 _LETTER = re.compile(r"\W*(?:option |answer:? )?\(?([a-z])(?:[).:]\W*|\W*)", re.IGNORECASE)
 _NEGATIONS = frozenset(["no", "not", "never", "neither", "nor", "t", "cannot", "except"])
+_CLAUSE_END = re.compile(
+    r", but\b|[,;!?\n(，。；！？—–]|\.(?!\w)| - |\b(?:because|since)\b", re.IGNORECASE
+)
+_CHOOSING = frozenset(
+    re.findall(
+        r"\w+",
+        """a about an answer around at be best certainly choice choose course d definitely final
+        for gets give go going i is it ll m am move my next of offer option pick please prefer price
+        probably rate rating s say score select should speak speaker support sure take that the
+        then think this to vote voting we will with would 我 选 择""",
+    )
+)
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -65,7 +77,7 @@ def _by_letter(letter: str, options: Sequence[str]) -> str | None:
 
 
 def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
-    """Return the one option that a sentence names, unless the sentence denies it."""
+    """Return the one option that a sentence names, if its clause does no more than choose it."""
     named = []
     for option in sorted(spelt, key=lambda option: -len(spelt[option])):
         form = spelt[option].strip()
@@ -74,8 +86,27 @@ def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
         if form and spelt[option] in spoken:
             named.append(option)
             spoken = spoken.replace(spelt[option], " \0 ")
-    negated = _NEGATIONS.intersection(spoken.partition("\0")[0].split()[-4:])
-    return named[0] if len(named) == 1 and not negated and not _DENIED.search(spoken) else None
+    if len(named) != 1:
+        return None
+    before, _, after = (part.split() for part in spoken.partition("\0"))
+    if _NEGATIONS.intersection(before[-4:] + after[:1]) or _DENIED.search(spoken):
+        return None
+    return named[0] if _only_chooses(reply, words(named[0])) else None
+
+
+def _only_chooses(reply: str, choice: Sequence[str], unit: int = 0) -> bool:
+    """Whether the clause with `choice` has only words such as "I pick", and `unit` more after it.
+
+    "I oppose Ann" and "Error 3" name an option too, and no list of such words could be complete.
+    """
+    said = [(word, n) for n, part in enumerate(_CLAUSE_END.split(reply)) for word in words(part)]
+    for start in range(len(said) - len(choice) + 1):
+        end = start + len(choice)
+        if [word for word, _ in said[start:end]] == choice:
+            before = {word for word, clause in said[:start] if clause == said[start][1]}
+            after = {word for word, clause in said[end:] if clause == said[end - 1][1]}
+            return before <= _CHOOSING and len(after - _CHOOSING) <= unit
+    return False
 
 
 def _stands_alone(word: str, reply: str) -> bool:
@@ -85,7 +116,9 @@ def _stands_alone(word: str, reply: str) -> bool:
 
 def _lone_number(text: str) -> float | None:
     found = {number_in(token) for token in NUMBER.findall(text)}
-    return found.pop() if len(found) == 1 and not re.search(r"\d[eE][-+]?\d", text) else None
+    if len(found) != 1 or re.search(r"\d[eE][-+]?\d", text):
+        return None
+    return found.pop() if _only_chooses(NUMBER.sub(" 0 ", text), ["0"], unit=1) else None
 
 
 def describe(slot: Slot) -> str:

@@ -1,10 +1,18 @@
 """Ties the faults of expressions and templates to their place in a scenario."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from folkmoot.domain.expressions import ExpressionError, Program, Shape, expression, template
 from folkmoot.errors import Place, ScenarioError, suggest
+
+
+class Choices(dict[str, None]):
+    """The shape of a value that is one of some texts."""
+
+    def __init__(self, noun: str, texts: Iterable[str]) -> None:
+        super().__init__(dict.fromkeys(texts))
+        self.noun = noun
 
 
 def check_expression(source: object, shape: Shape, place: Place) -> None:
@@ -21,17 +29,19 @@ def _check(parse: Callable[[str], Program], source: object, shape: Shape, place:
         try:
             program = parse(source)
             program.check_names(shape)
-            if (states := shape.get("state")) is not None:
-                _check_states(program, states)
+            _check_comparisons(program, shape)
         except ExpressionError as error:
             raise ScenarioError(str(error), place) from None
 
 
-def _check_states(program: Program, states: Shape) -> None:
-    """A misspelt state would not fail: its test would just never hold."""
-    for state in program.compared_with("state"):
-        if state not in states:
-            raise ExpressionError(f"There is no state {state[:60]!r}. {suggest(state, states)}")
+def _check_comparisons(program: Program, shape: Shape) -> None:
+    """A misspelt state or option would not fail: its test would just never hold."""
+    for path, text in program.comparisons():
+        known: Shape | None = shape
+        for key in path:
+            known = known and known[key]
+        if isinstance(known, Choices) and text not in known:
+            raise ExpressionError(f"There is no {known.noun} {text[:60]!r}. {suggest(text, known)}")
 
 
 class evaluating:

@@ -6,7 +6,7 @@ from typing import Any
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.chains import check_chain
-from folkmoot.domain.checks import check_expression, check_template, shape_of
+from folkmoot.domain.checks import Choices, check_expression, check_template, shape_of
 from folkmoot.domain.conversation import MAX_SPEAKERS, Conversation, check_who, is_among
 from folkmoot.domain.expressions import Shape
 from folkmoot.domain.protocol import Move
@@ -82,7 +82,7 @@ class _Names:
             **outer,
             "data": shape_of(scenario.data),
             "cast": dict.fromkeys(scenario.cast, PUBLIC),
-            "state": dict.fromkeys(scenario.rules.states),
+            "state": Choices("state", scenario.rules.states),
             "turn": None,
             "count": self.count,
             "last": last,

@@ -54,6 +54,7 @@ def _delegate(request: AgentRequest, task: Json) -> Delegate:
         "setting": request.setting,
         "recap": request.recap,
         "transcript": [line.model_dump() for line in request.history],
+        "memories": list(request.memories),
         "seed": request.seed,
         **task,
     }

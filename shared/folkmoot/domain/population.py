@@ -1,6 +1,8 @@
 """Populations drawn from distributions of traits."""
 
 import random
+from math import inf
+from statistics import NormalDist
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -73,8 +75,20 @@ def _draw(spec: Any, rng: random.Random) -> Any:
             raise ValueError
         low, high = spec["min"], spec["max"]
         return rng.randint(low, high) if whole else round(rng.uniform(low, high), 3)
-    if spec.keys() == {"mean", "sd"}:
-        return round(rng.gauss(spec["mean"], spec["sd"]), None if whole else 3)
+    if {"mean", "sd"} <= spec.keys() <= {"mean", "sd", "min", "max"}:
+        bounds = spec.get("min", -inf), spec.get("max", inf)
+        return round(_normal(rng, spec["mean"], spec["sd"], *bounds), None if whole else 3)
     if spec.keys() & {"min", "max", "mean", "sd"} or min(spec.values()) < 0:
         raise ValueError
     return rng.choices(list(spec), list(spec.values()))[0]
+
+
+def _normal(rng: random.Random, mean: float, sd: float, least: float, most: float) -> float:
+    """Between bounds, the tails are cut off rather than piled up at the ends."""
+    if (least, most) == (-inf, inf):
+        return rng.gauss(mean, sd)
+    if not least <= mean <= most:
+        raise ValueError
+    curve = NormalDist(mean, sd)
+    low, high = curve.cdf(least), curve.cdf(most)
+    return mean if low == high else curve.inv_cdf(rng.uniform(low or 1e-16, high - 1e-16))

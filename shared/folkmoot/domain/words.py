@@ -40,6 +40,14 @@ def shorten(text: str, tokens: int) -> str:
     return text
 
 
+def abridge(text: str, tokens: int) -> str:
+    """Like `shorten`, but cut from the middle, as a question often follows what it is about."""
+    if (size := count_tokens(text)) <= tokens:
+        return text
+    end = text[len(text) - len(text) * tokens // size // 4 :].lstrip()
+    return f"{shorten(text, tokens - count_tokens(end) - 1)} {end}".rstrip()
+
+
 def phrases(text: str) -> Phrases:
     """Return the pairs of adjacent words, by which repeats are recognised."""
     return frozenset(pairwise(["", *(words(text) or [text]), ""]))

@@ -95,7 +95,7 @@ def _refuse_typo(key: str, node: dict[str, Any], place: Place) -> None:
     if near := get_close_matches(key.casefold()[:100], list(known)[:2000], n=1, cutoff=0.75):
         raise ScenarioError(
             f"{_dotted(place)} has no key {key!r}. Did you mean {known[near[0]]!r}? "
-            "To add a key this like another, write it in the scenario."
+            "If you mean a new key, add it to the scenario itself."
         )
 
 

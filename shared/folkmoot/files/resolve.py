@@ -89,8 +89,8 @@ class _Resolver:
     def _root(self, place: Place) -> Path:
         if self.folder is None:
             raise ScenarioError(
-                "A scenario sent to a service cannot refer to files. Put the content in the "
-                "scenario, or submit it with `folkmoot run`, which reads the files for you.",
+                "A scenario that is sent to a service, or forked, cannot refer to files. Put the "
+                "content in the scenario; only `folkmoot run` and the Python client read files.",
                 place,
             )
         return self.folder

@@ -70,7 +70,9 @@ def parse_table(text: str, source: str, is_heading: Callable[[str], bool]) -> Ta
 
 
 def _without_notes(body: list[Row]) -> list[Row]:
-    """Drop a row of units under the header, and a row of totals at the foot."""
+    """Drop a row of units or Qualtrics' two rows under the header, and totals at the foot."""
+    if len(body) > 2 and body[1][1][0].startswith('{"ImportId":'):
+        body = body[2:]
     if len(body) > 1 and all(map(_UNIT.fullmatch, body[0][1])):
         body = body[1:]
     if len(body) > 1:

@@ -16,8 +16,8 @@ from folkmoot.models.types import Prompt
 
 Dialect = frozenset[str]
 
-_SAMPLING = ("top_p", "temperature", "presence_penalty", "frequency_penalty")
-_OPTIONAL = (*_SAMPLING, "seed", "stop", "max_tokens", "max_completion_tokens")
+SAMPLING = ("top_p", "temperature", "presence_penalty", "frequency_penalty")
+_OPTIONAL = (*SAMPLING, "seed", "stop", "max_tokens", "max_completion_tokens")
 _FORMATS = ("bounds", "json_schema", "json_object")
 _BOUNDS = frozenset(
     {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
@@ -51,7 +51,7 @@ def chat_body(prompt: Prompt, model: str, without: Dialect, extra: Json) -> Json
         messages.append({"role": "assistant", "content": prefill})
 
     sampling = prompt.sampling
-    optional = {name: getattr(sampling, name) for name in _SAMPLING}
+    optional = {name: getattr(sampling, name) for name in SAMPLING}
     # The widest range that every server takes; llama.cpp reads 2**32 - 1 as "random".
     optional["seed"] = prompt.seed % 2**31
     optional["stop"] = prompt.stop or None

@@ -7,10 +7,11 @@ import logging
 import random
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from folkmoot.models import replies
-from folkmoot.models.dialect import Dialect, chat_body, encode, sent_prefill, step_down
+from folkmoot.models.dialect import SAMPLING, Dialect, chat_body, encode, sent_prefill, step_down
 from folkmoot.models.faults import CallError, from_response
 from folkmoot.models.slots import Slots
 from folkmoot.models.targets import Target
@@ -107,7 +108,12 @@ class Line:
                 "%r refuses part of the request, so it goes without: %s", target.model, refused
             )
         self._without |= without
-        return completion
+        ignored = tuple(
+            name
+            for name in SAMPLING
+            if name in without and getattr(prompt.sampling, name) is not None
+        )
+        return replace(completion, ignored=ignored) if ignored else completion
 
     async def call(
         self,

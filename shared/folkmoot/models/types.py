@@ -44,6 +44,8 @@ class Completion:
     input_tokens: int
     output_tokens: int
     cost: float
+    ignored: tuple[str, ...] = ()
+    """The sampling settings that were left out, as the endpoint refuses them."""
 
 
 @dataclass(frozen=True, slots=True)

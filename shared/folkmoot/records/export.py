@@ -1,7 +1,6 @@
 """Writes a run in one of the export formats."""
 
-import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +8,8 @@ from folkmoot.bus.runs import Runs
 from folkmoot.errors import InputError
 from folkmoot.records.archive import export_lines
 from folkmoot.records.markdown import markdown
-from folkmoot.records.tables import rows_csv
+from folkmoot.records.rows import COLUMNS, run_rows
+from folkmoot.records.tables import csv_text
 from folkmoot.system import System
 
 
@@ -17,24 +17,25 @@ async def export_text(runs: Runs, run: str, form: str) -> AsyncIterator[str]:
     if form == "jsonl":
         async for line in export_lines(runs, run):
             yield line + "\n"
-        return
-    events = await runs.events(run)
-    if form == "graphml":
+    elif form == "csv":
+        yield csv_text(await run_rows(runs, run), COLUMNS)
+    elif form == "graphml":
         # networkx is slow to import, and only this format needs it.
         from folkmoot.records.graphml import graphml
 
-        yield graphml(events)
+        yield graphml(await runs.events(run))
     else:
-        yield {"csv": rows_csv, "markdown": markdown}[form](events)
+        yield markdown(await runs.events(run))
 
 
-async def export_to(system: System, run: str, form: str, path: Path | None) -> None:
-    """Write to standard output, or to a file that is replaced only once the export is whole."""
+async def export_to(
+    system: System, run: str, form: str, path: Path | Callable[[str], None]
+) -> None:
+    """Write to a function, or to a file that is replaced only once the export is whole."""
     await (system.control.top_level if form == "jsonl" else system.runs.meta)(run)
-    if path is None:
+    if callable(path):
         async for text in export_text(system.runs, run, form):
-            sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
+            path(text)
         return
     partial = path.parent / f".{path.name}.partial"
     try:

@@ -41,6 +41,8 @@ def _blocks(event: ev.Event, names: dict[str, str]) -> Iterator[str]:
             yield f"{by(event.agent)} gave no answer to {_text(event.question)}."
         case ev.PhaseStarted():
             yield f"## Round {event.round}: {_text(event.phase)}"
+            if event.agents is not None:
+                yield f"*Taking part: {len(event.agents):,} of {len(names):,}.*"
             yield from [_text(event.text)] * bool(event.text)
         case ev.TalkEnded():
             yield f"### {' and '.join(by(agent)[2:-2] for agent in event.agents)}"

@@ -98,6 +98,8 @@ class Analysis:
         used = [{tuple(r.usage.get("models", ())) for r in g if r.counted} for g in self.groups]
         if any(len(sets - {()}) > 1 for sets in used):
             yield "Runs of one condition used different models. See `models` in runs.csv."
+        if ignored := sorted({name for result in self.results for name in result.ignored}):
+            yield f"The endpoint refused {' and '.join(ignored)}, so runs went without."
         failures = Counter(r.detail or r.reason for r in self.results if r.ended and not r.counted)
         for detail, times in failures.most_common(3):
             yield f"{times:,} failed or cancelled: {detail}"

@@ -42,6 +42,8 @@ class Result(Frozen):
     """Usage by `purpose`, and by `agent` for those who used most."""
     polls: tuple[Point, ...] = ()
     offers: tuple[Point, ...] = ()
+    ignored: tuple[str, ...] = ()
+    """The sampling settings that an endpoint refused, so that they had no effect."""
 
     @property
     def ended(self) -> bool:
@@ -56,7 +58,9 @@ class Result(Frozen):
 async def read_result(runs: Runs, info: RunInfo, condition: int = 0) -> Result:
     events = await runs.events(info.run, upto=info.seq)
     counts = count(events, info.kind)
+    ignored = _ignored(await runs.journal(info.run))
     async for child in read_many(runs, await runs.children(info.run)):
+        ignored |= _ignored(child.journal)
         log = [entry.event() for entry in child.entries]
         # A poll's missing answers are counted by its phase.
         if isinstance(log[0], ev.RunStarted) and log[0].scenario.get("kind") != "panel":
@@ -77,7 +81,12 @@ async def read_result(runs: Runs, info: RunInfo, condition: int = 0) -> Result:
         spending={key: grouped(rows, key)[:_AGENTS] for key in ("purpose", "agent")},
         polls=tuple(_polls(events, info.kind)),
         offers=tuple(_offers(events)),
+        ignored=tuple(sorted(ignored)),
     )
+
+
+def _ignored(journal: dict[str, Json]) -> set[str]:
+    return {name for reply in journal.values() for name in reply.get("ignored", ())}
 
 
 def count(events: Sequence[ev.Event], kind: str) -> Counter[str]:
@@ -110,10 +119,22 @@ def _outcome(events: Sequence[ev.Event], ended: ev.RunEnded, kind: str) -> Json:
         del outcome["missing"]
     if kind == "panel" and "tied" in outcome:
         outcome["tied"] = bool(outcome["tied"])
-    for event in events if kind == "panel" else ():
-        if isinstance(event, ev.PollClosed) and event.tally:
-            outcome.setdefault("tally", event.tally)
+    polls = {e.poll: e for e in events if isinstance(e, ev.PollClosed) and kind != "conversation"}
+    for name, poll in polls.items():
+        if poll.tally:
+            counts, shares = _counts_and_shares(poll.tally)
+            if kind == "panel":
+                outcome |= {"tally": counts, "share": shares}
+            else:
+                outcome |= {name: outcome.get(name, {}) | counts, f"{name}.share": shares}
     return flatten(outcome)
+
+
+def _counts_and_shares(tally: dict[str, int]) -> tuple[Json, Json]:
+    """A poll that nobody answered has no result, rather than no support for anything."""
+    if not (answered := sum(tally.values())):
+        return dict.fromkeys(tally), dict.fromkeys(tally)
+    return tally, {option: count / answered for option, count in tally.items()}
 
 
 def is_number(value: Any) -> bool:

@@ -9,6 +9,7 @@ import pytest
 
 from folkmoot.errors import InputError
 from folkmoot.studies.folder import Folder
+from tests.support.societies import VOTE, society
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.system import eventually
 
@@ -232,3 +233,16 @@ async def test_a_folder_of_the_first_format_goes_on(study, stub, tmp_path):
     analysis = await study(FIRST_FORMAT / "chat.yaml", PLACES, repeat=3)
     assert (statuses(analysis), len(stub.requests)) == (["ended"] * 6, 4)
     assert analysis.measures[0].estimates[0].n == 3
+
+
+async def test_a_poll_gives_shares_and_nothing_if_nobody_answered(study, stub):
+    stub.script = lambda body: "" if "pier" in prompt_of(body) else "red"
+    town = society(VOTE, agents=2, limits={"attempts": 1}) | {"data": CHAT["data"]}
+    rows = (await study(town | {"setting": CHAT["setting"]}, PLACES, repeat=1)).rows()
+    assert [(row["vote.red"], row["vote.share.red"]) for row in rows] == [(2, 1), (None, None)]
+
+
+async def test_a_setting_that_the_endpoint_refused_is_warned_of(study, stub):
+    stub.script = lambda body: Fault(400, "No temperature") if "temperature" in body else None
+    analysis = await study(CHAT, "sampling.temperature=0.2,1.5", repeat=1)
+    assert "refused temperature" in "".join(analysis.cautions())

@@ -79,8 +79,8 @@ def pause(runs: opt.RunsArgument) -> None:
 
 
 def cancel(runs: opt.RunsArgument) -> None:
-    """End runs for good, keeping their logs."""
-    _each(runs, "Cancelled", lambda system, run: system.control.end(run, "cancelled"))
+    """End runs for good, keeping their logs. A society goes on without a cancelled talk."""
+    _each(runs, "Cancelled", lambda system, run: system.control.end(run, "cancelled"), parts=True)
 
 
 def rm(runs: opt.RunsArgument) -> None:
@@ -88,13 +88,20 @@ def rm(runs: opt.RunsArgument) -> None:
     _each(runs, "Removed", lambda system, run: system.control.remove(run))
 
 
-def _each(runs: list[str], done: str, act: Callable[["System", str], Awaitable[object]]) -> None:
+def _each(
+    runs: list[str],
+    done: str,
+    act: Callable[["System", str], Awaitable[object]],
+    *,
+    parts: bool = False,
+) -> None:
     from folkmoot_services.cli.session import with_system
     from folkmoot_services.cli.terminal import note
 
     async def work(system: "System") -> None:
         # Every id is checked first, so that a slip in one leaves all the runs alone.
-        found = {run: await system.control.top_level(run) for run in runs}
+        find = system.runs.meta if parts else system.control.top_level
+        found = {run: await find(run) for run in runs}
         for run, meta in found.items():
             changed = await act(system, run) is not False
             note(f"{done} {run}." if changed else f"{run} is already {meta['status']}.")

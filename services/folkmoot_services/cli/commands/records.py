@@ -46,6 +46,9 @@ def fork(
     ] = None,
     assignments: opt.SetOption = None,
     seed: opt.SeedOption = None,
+    max_tokens: opt.MaxTokens = None,
+    max_calls: opt.MaxCalls = None,
+    max_cost: opt.MaxCost = None,
     _plugins: opt.PluginOption = None,
     as_json: opt.JsonOption = False,
     verbose: opt.VerboseOption = False,
@@ -53,7 +56,7 @@ def fork(
     """Branch a run from a point in it, under changed settings."""
     from folkmoot.records import fork as forks
     from folkmoot_services.cli.follow import follow
-    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.session import check_priced, with_system
 
     if sum(point is not None for point in (at, turn, round_)) > 1:
         raise InputError("Give only one of --at, --turn and --round.")
@@ -64,7 +67,9 @@ def fork(
         for unit, number in (("turn", turn), ("round", round_)):
             if number is not None:
                 point = forks.start_of(await system.runs.events(run), unit, number)
-        branch = await forks.fork(system, run, point, assignments or (), seed=seed)
+        check_priced(system, max_cost)
+        limits = opt.as_limits(max_tokens, max_calls, max_cost)
+        branch = await forks.fork(system, run, point, assignments or (), limits, seed)
         return await follow(system, [branch], as_json=as_json, verbose=verbose, owned=True)
 
     raise typer.Exit(with_system(work))

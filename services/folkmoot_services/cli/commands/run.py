@@ -41,11 +41,10 @@ def run(
     from folkmoot.loading import load
     from folkmoot.telemetry.links import trace_link
     from folkmoot_services.cli.follow import follow
-    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.session import check_priced, with_system
     from folkmoot_services.cli.terminal import note
 
-    budget = {"limits.tokens": max_tokens, "limits.calls": max_calls, "limits.cost": max_cost}
-    loaded = load(scenario, assignments or (), {k: v for k, v in budget.items() if v is not None})
+    loaded = load(scenario, assignments or (), opt.as_limits(max_tokens, max_calls, max_cost))
     first = next(s for s in (seed, loaded.scenario.seed, secrets.randbelow(10**6)) if s is not None)
 
     async def work(system: "System") -> int:
@@ -55,6 +54,7 @@ def run(
                 "Start `folkmoot up` first, or set FOLKMOOT_REDIS_URL."
             )
         system.check_plugins(loaded.scenario)
+        check_priced(system, max_cost)
         runs = await system.publish(loaded.document, range(first, first + repeat))
         if repeat == 1 and (link := await trace_link(system, runs[0])):
             note(f"Trace: {link}")
@@ -79,12 +79,13 @@ def resume(
     from folkmoot.domain.kinds import validate
     from folkmoot.domain.scenario import Budget
     from folkmoot_services.cli.follow import follow
-    from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.session import check_priced, with_system
 
     budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
     runs = list(dict.fromkeys(runs))
 
     async def work(system: "System") -> int:
+        check_priced(system, max_cost)
         for each in runs:
             await system.control.top_level(each)
         for each in runs:

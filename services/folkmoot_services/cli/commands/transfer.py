@@ -18,6 +18,9 @@ class Format(StrEnum):
     graphml = "graphml"
 
 
+_ENDINGS = {".csv": Format.csv, ".md": Format.markdown, ".graphml": Format.graphml}
+
+
 def register(app: typer.Typer) -> None:
     app.command()(export)
     app.command("import")(import_)
@@ -26,8 +29,9 @@ def register(app: typer.Typer) -> None:
 def export(
     run: opt.RunArgument,
     form: Annotated[
-        Format, typer.Option("--format", help="jsonl holds the whole run, for `import`.")
-    ] = Format.jsonl,
+        Format | None,
+        typer.Option("--format", help="Default: by the file's ending, or else the whole run."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
@@ -35,8 +39,10 @@ def export(
     """Write a run out: whole, as a table, as a document or as a graph."""
     from folkmoot.records.export import export_to
     from folkmoot_services.cli.session import with_system
+    from folkmoot_services.cli.terminal import write_exactly
 
-    with_system(lambda system: export_to(system, run, form.value, out))
+    chosen = form or _ENDINGS.get(out.suffix.lower() if out else "", Format.jsonl)
+    with_system(lambda system: export_to(system, run, chosen.value, out or write_exactly))
 
 
 def import_(

@@ -53,6 +53,8 @@ class SocietyView(View):
             return
         self._shown = True
         for name, rows in self._phases.items():
+            if rows[0].kind == "broadcast" and not any(row.n for row in rows):
+                self.aside(f"Nobody heard the broadcast {name}. Check its `when` and `agents`.")
             if any(row.results or row.missing or row.skipped or row.kind == "poll" for row in rows):
                 out.print(safe(f"\n{name}", "bold cyan"))
                 out.print(_by_round(rows))

@@ -90,7 +90,7 @@ class Chronicle:
             case ev.NewsArrived():
                 self._line(f"{event.source or 'News'}:", event.text)
             case ev.PhaseStarted() if event.text:
-                self._line("Heard:", event.text)
+                self._line(f"Heard{self._audience(event.agents)}:", event.text)
             case ev.MemoriesFormed() if self._retold:
                 for memory in event.memories:
                     if memory.action == "heard" and memory.agents:
@@ -117,6 +117,11 @@ class Chronicle:
                         self._line(head, self._ties(ties))
             case ev.PhaseClosed() if event.results:
                 self._line("Result:", {name: figure(n) for name, n in event.results.items()})
+
+    def _audience(self, agents: tuple[str, ...] | None) -> str:
+        if agents is None or self._agent:
+            return ""
+        return f" by {len(agents):,} of {len(self._names):,}" if agents else " by nobody"
 
     def _ties(self, ties: tuple[ev.Tie, ...]) -> str:
         named = ([self._name(end) for end in tie if end != self._agent] for tie in ties)

@@ -72,15 +72,14 @@ class Program:
                     raise ExpressionError(f"`{unknown}` is not known here. {hint}")
                 known = known[key]
 
-    def compared_with(self, name: str) -> Iterator[str]:
-        """Yield each fixed text that the value of `name` is tested against."""
-        compares = [self.tree, *self.tree.find_all(nodes.Compare)] if name in self.names else []
-        for node in compares:
-            if isinstance(node, nodes.Compare) and _path(node.expr) == (name,):
+    def comparisons(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Yield each lookup that is tested against a fixed text, with that text."""
+        for node in (self.tree, *self.tree.find_all(nodes.Compare)):
+            if isinstance(node, nodes.Compare) and (path := _path(node.expr)):
                 other = node.ops[0].expr
                 for part in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
                     if isinstance(part, nodes.Const) and isinstance(part.value, str):
-                        yield part.value
+                        yield path, part.value
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from typing import Any
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.chains import check_chain
-from folkmoot.domain.checks import check_expression, check_template, shape_of
+from folkmoot.domain.checks import Choices, check_expression, check_template, shape_of
 from folkmoot.domain.conversation import Conversation, check_who
 from folkmoot.domain.conversation_checks import check_conversation
 from folkmoot.domain.expressions import Shape
@@ -59,7 +59,8 @@ class _Names:
             self.people = {str(number): f"Agent {number}" for number in range(society.headcount)}
         polls = [phase for phase in society.programme if isinstance(phase, Poll)]
         self.kept: Shape = society.kept_names() | {
-            poll.key: dict.fromkeys(poll.fields) for poll in polls if poll.fields
+            poll.key: dict.fromkeys(poll.fields) if poll.fields else _choices(poll)
+            for poll in polls
         }
         self.outer: Shape = {"round": None, "polls": dict.fromkeys(poll.key for poll in polls)}
         personas = [agent.persona for agent in self.agents if isinstance(agent.persona, Mapping)]
@@ -74,6 +75,10 @@ class _Names:
         """With `roles`, those replace the agents' own."""
         if unknown := [name for name in who if name not in self.people and name not in roles]:
             check_who(unknown, [Agent(id=r, name=r) for r in roles] or self.agents, place)
+
+
+def _choices(poll: Poll) -> Choices | None:
+    return Choices("option", poll.options) if isinstance(poll.options, tuple) else None
 
 
 def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) -> None:
@@ -105,8 +110,9 @@ def _check_poll(poll: Poll, asked: Shape, after: dict[str, Any], place: Place) -
     if not poll.ask.strip():
         raise ScenarioError("The question is empty. Write one.", (*place, "ask"))
     poll.check(asked, place)
+    results = ("mean",) if poll.score else (*(poll.fields or ()), *(_choices(poll) or ()))
     for name, source in poll.let.items():
-        if name in (poll.key, *_OF_A_POLL):
+        if name in (poll.key, *_OF_A_POLL, *results):
             raise ScenarioError(f"The name {name!r} is taken. Choose another.", (*place, "let"))
         check_expression(source, after, (*place, "let", name))
         after[name] = None

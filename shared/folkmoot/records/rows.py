@@ -1,0 +1,94 @@
+"""A run as tidy rows: one for each thing that an agent said, answered or failed to."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from folkmoot.bus.runs import Runs
+from folkmoot.domain import events as ev
+from folkmoot.domain.base import Json
+from folkmoot.records.stored import read_many
+from folkmoot.records.tables import flatten, squared
+
+COLUMNS = ("run", "seq", "type", "round", "turn", "name", "agent", "text", "answer")
+
+
+async def run_rows(runs: Runs, run: str) -> list[Json]:
+    events = await runs.events(run)
+    started = events[0]
+    if not isinstance(started, ev.RunStarted) or started.scenario.get("kind") != "society":
+        return squared(_talk_rows(events), COLUMNS)
+    named = [event.child for event in events if isinstance(event, ev.TalkEnded)]
+    talks = {
+        child.run: _talk_rows([entry.event() for entry in child.entries])
+        async for child in read_many(runs, [info.run for info in await runs.infos(named)])
+    }
+    rows, round_ = [], None
+    for event in events:
+        round_ = event.round if isinstance(event, ev.PhaseStarted) else round_
+        place: Json = {"run": run, "seq": event.seq, "round": round_}
+        if isinstance(event, ev.TalkEnded):
+            place |= {"phase": event.phase, "talk": event.child}
+            rows += [row | place for row in talks.get(event.child, ())]
+        rows += [place | row for row in _society_rows(event)]
+    return squared(rows, COLUMNS)
+
+
+def _talk_rows(events: Sequence[ev.Event]) -> list[Json]:
+    """Return the rows of a conversation or a panel. A `let` joins its answer as the poll closes."""
+    rows: list[Json] = []
+    answers: dict[str | None, Json] = {}
+    turn = 1
+    for event in events:
+        rows += [{"run": event.run, "seq": event.seq} | row for row in _rows(event, turn)]
+        if isinstance(event, ev.AnswerGiven):
+            answers[event.agent] = rows[-1]
+        elif isinstance(event, ev.PollClosed):
+            for agent in event.let.keys() & answers.keys():
+                answers[agent] |= flatten(event.let[agent], "let.")
+            answers.clear()
+        turn += isinstance(event, ev.TurnSpoken | ev.PollClosed)
+    return rows
+
+
+def _row(kind: str, name: str | None, agent: str | None, **more: Any) -> Json:
+    return {"type": kind, "name": name, "agent": agent, **flatten(more)}
+
+
+def _rows(event: ev.Event, turn: int) -> Iterator[Json]:
+    match event:
+        case ev.TurnSpoken():
+            said = event.model_dump(include={"text", "state", "forced", "fields", "let"})
+            yield _row("turn", event.move, event.agent, turn=turn, **said)
+        case ev.MoveRefused():
+            yield _row("refused", None, event.agent, turn=turn, reason=event.reason)
+        case ev.TurnMissed():
+            yield _row("missing", None, event.agent, turn=turn)
+        case ev.AnswerGiven():
+            yield _row(
+                "answer", event.question, event.agent, answer=event.answer, chain=event.chain
+            )
+        case ev.AnswerMissed():
+            yield _row("missing", event.question, event.agent, reason=event.reason)
+        case ev.NewsArrived():
+            yield _row("news", event.source or None, None, text=event.text)
+
+
+def _society_rows(event: ev.Event) -> Iterator[Json]:
+    match event:
+        case ev.TalkEnded():
+            ending = {"reason": event.reason, "outcome": event.outcome}
+            yield _row("talk", event.phase, None, **ending)
+            if event.reason in ("failed", "cancelled") or event.skipped:
+                for agent in event.agents:
+                    yield _row("missing", event.phase, agent, reason=event.detail)
+        case ev.PollClosed():
+            for agent, answer in event.answers.items():
+                yield _row("answer", event.poll, agent, answer=answer, let=event.let.get(agent, {}))
+            yield from (_row("missing", event.poll, agent) for agent in event.missing)
+        case ev.ChainAnswered():
+            kind = "missing" if event.fault else "chain"
+            yield _row(kind, event.phase, event.agent, chain=event.answers, reason=event.fault)
+        case ev.OpinionFormed():
+            yield _row("opinion", None, event.agent, text=event.after, chain=event.chain)
+        case _:
+            yield from _rows(event, 0)
