@@ -109,7 +109,7 @@ class AsyncClient:
     async def watch(self, run: str, after: int = 0) -> AsyncIterator[Event]:
         """Yield the events after number `after` as they come, until the run ends or pauses."""
         await self.info(run)
-        async for entries in (await self._system()).follow({run: after}):
+        async for entries in (await self._system()).follow({run: max(after, 0)}):
             for entry in entries:
                 yield entry.event()
 

@@ -47,13 +47,15 @@ async def say(
 async def inject(control: Control, run: str, text: str, source: str = "") -> None:
     if (await control.runs.meta(run))["kind"] == "panel":
         raise InputError(f"The run {run} is a panel, which takes no news. Start another panel.")
-    if not text.strip():
+    if not (text := _bounded(text)):
         raise InputError("The text is empty. Give the remark or the news to add.")
     source = " ".join(plain(source).split())[:200]
-    await control.post(Inject(run=run, text=_bounded(text), source=source))
+    await control.post(Inject(run=run, text=text, source=source))
 
 
-def _bounded(text: str) -> str:
+def _bounded(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"The text must be a str, not {type(text).__name__}.")
     if len(text) > MAX_TEXT:
         raise InputError(f"The text is {len(text):,} characters long; the limit is {MAX_TEXT:,}.")
     return plain(text)

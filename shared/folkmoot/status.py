@@ -37,6 +37,7 @@ async def status(system: "System") -> Json:
         "redis": address(system.url),
         "namespace": shared.namespace,
         "workers": sorted(workers, key=lambda card: (card["services"], card["id"])),
+        "warnings": await system.troubles(),
         "queues": await surely(lambda: backlog(redis, scopes)),
         "dead": await surely(lambda: redis.xlen(shared.dead)),
         "dead_letters": await dead_letters(system, _LETTERS_SHOWN),
@@ -70,9 +71,9 @@ async def backlog(redis: Redis, scopes: Sequence[Keys]) -> list[Json]:
             continue
         found = () if isinstance(groups, ResponseError) else groups
         group = next((g for g in found if g["name"] == GROUP.encode()), {"pending": 0})
-        # Redis knows no lag before the group exists, or after an XDEL in mid-stream.
-        lag = group.get("lag")
-        queue["lag"] += max(length - group["pending"], 0) if lag is None else lag
+        # Redis knows no lag before the group exists or after an XDEL, and 7.0 may overstate it.
+        lag, most = group.get("lag"), max(length - group["pending"], 0)
+        queue["lag"] += most if lag is None else min(lag, most)
         queue["pending"] += group["pending"]
     return list(queues.values())
 

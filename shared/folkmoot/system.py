@@ -115,8 +115,8 @@ class System:
             if time.monotonic() > deadline:
                 raise UnavailableError(
                     f"No dialogue service is listening on {address(self.url)} in the namespace "
-                    f"{self.keys.namespace!r}. Start the services with `folkmoot up`, or unset "
-                    "FOLKMOOT_REDIS_URL to run them inside this command."
+                    f"{self.keys.namespace!r}. Start the services with `folkmoot up`. A command "
+                    "without FOLKMOOT_REDIS_URL runs its own."
                 )
             await asyncio.sleep(0.1)
 
@@ -247,14 +247,19 @@ class System:
     async def _look_around(self) -> None:
         await self._pause_orphans()
         if not self.embedded:
-            troubles = {
-                f"No {service} service is listening, so runs wait for one."
-                for service in {"dialogue", "agent"} - await self._listening()
-            }
-            try:
-                await self.scripts.call("has_room")
-            except UnavailableError as error:
-                troubles.add(str(error))
-            for trouble in sorted(troubles - self._troubles):
-                log.warning("%s", trouble)
-            self._troubles = troubles
+            troubles = await self.troubles(("dialogue", "agent"))
+            for trouble in troubles:
+                if trouble not in self._troubles:
+                    log.warning("%s", trouble)
+            self._troubles = set(troubles)
+
+    async def troubles(self, services: Sequence[str] = SERVICES) -> list[str]:
+        """Say what keeps runs waiting: absent services, or a Redis that is full."""
+        listening = services if self.embedded else await self._listening()
+        absent = " or ".join(service for service in services if service not in listening)
+        found = [f"No {absent} service is listening, so runs wait for one."] if absent else []
+        try:
+            await self.scripts.call("has_room")
+        except UnavailableError as error:
+            found.append(str(error))
+        return found

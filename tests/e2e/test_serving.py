@@ -159,6 +159,17 @@ def test_health_and_metrics_follow_the_service(cli, tmp_path):
         assert serve.wait(60) == 0
 
 
+def test_a_gateway_waits_for_redis_and_reports_its_loss(cli, tmp_path):
+    redis, address = RedisServer(tmp_path / "redis"), f"http://127.0.0.1:{(port := free_port())}"
+    ports = {"FOLKMOOT_HEALTH_PORT": str(port), "FOLKMOOT_PORT": "0"}
+    cli.start("serve", "gateway", FOLKMOOT_REDIS_URL=redis.url, FOLKMOOT_LEASE_SECONDS="1", **ports)
+    wait_until(lambda: fetch(f"{address}/healthz") == (503, "Starting.\n"))
+    with redis:
+        wait_until(lambda: fetch(f"{address}/healthz")[0] == 200)
+        assert samples(address)["folkmoot_dead_letters",] == 0
+    wait_until(lambda: fetch(f"{address}/healthz") == (503, "Redis does not answer.\n"))
+
+
 async def test_rate_limits_hold_across_worker_processes(cli, stub):
     Path("folkmoot.toml").write_text(
         '[profiles.by_requests]\nmodel = "a"\nrequests_per_minute = 4\n'

@@ -234,3 +234,11 @@ async def test_a_declined_or_cut_answer_says_so(client, stub, text, finish, expe
     result = await client.run(document | {"limits": {"attempts": 1}})
     told = next(event for event in result.events if event.type.startswith("answer."))
     assert expected in told.body()
+
+
+async def test_more_answers_than_one_prompt_holds_are_all_synthesized(client, stub):
+    stub.script = lambda body: "Fine." if "A panel was asked" in prompt_of(body) else "Well, " * 300
+    document = {"kind": "panel", "agents": {"generate": {"count": 30}}, "question": {"ask": "So?"}}
+    result = await client.run(document | {"combine": "synthesize"})
+    assert result.outcome["answer"] == "Fine."
+    assert not [body for body in stub.requests if "[…]" in prompt_of(body)]

@@ -15,6 +15,7 @@ from folkmoot.domain.panel import Panel
 from folkmoot.domain.question import ANSWER, Posed, Slot
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.words import count_tokens
+from folkmoot.prompting import TASK_SHARE
 from folkmoot_services.aggregator.combine import combine
 from folkmoot_services.aggregator.roll import Roll
 from folkmoot_services.aggregator.synthesis import Synthesis
@@ -123,11 +124,14 @@ class Aggregator(Machine[Panel]):
         assert poll is not None
         if self._synthesis is None:
             names = {agent.id: agent.name for agent in self._agents.values()}
+            tokens = panel.limits.prompt_tokens
             self._synthesis = Synthesis(
                 self._in_public(panel.question.ask),
                 self._in_public(panel.synthesis or ""),
                 ((names.get(agent, agent), show(said)) for agent, said in poll.answers.items()),
-                panel.limits.prompt_tokens - count_tokens(self._in_public(panel.setting)),
+                min(
+                    int(tokens * TASK_SHARE), tokens - count_tokens(self._in_public(panel.setting))
+                ),
             )
             self._taken = 0
         for event in self._written[self._taken :]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from folkmoot.domain.words import count_tokens, shorten
+from folkmoot.domain.words import abridge, count_tokens, shorten
 from folkmoot.prompting import built_in
 
 _AT_ONCE = 200
@@ -20,8 +20,8 @@ class Synthesis:
     def __init__(
         self, question: str, brief: str, answers: Iterable[tuple[str, str]], tokens: int
     ) -> None:
-        """`tokens` is the size of a prompt, less the setting."""
-        self._question, self._brief = shorten(question, tokens // 4), brief
+        """`tokens` is the part of a prompt that a task may take."""
+        self._question, self._brief = abridge(question, tokens // 3), brief
         taken = _FRAME_TOKENS + count_tokens(self._question) + count_tokens(brief)
         self._room = min(max(tokens - taken, _LEAST_TOKENS), _MOST_TOKENS)
         self.answer: str | None = None

@@ -69,6 +69,8 @@ async def _redis(settings: Settings) -> str:
             raise UnavailableError(f"{found} may evict runs. Set maxmemory-policy noeviction.")
         if not facts.get("aof_enabled"):
             found += "; with no append-only file, a restart of Redis loses runs"
+        for trouble in await system.troubles(services=()):
+            raise UnavailableError(trouble)
         if system.embedded:
             return found
         served = {name for node in await system.control.nodes() for name in node["services"]}

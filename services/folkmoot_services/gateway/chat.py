@@ -1,6 +1,6 @@
 """Turns a chat request into a scenario, and that run's events into an answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -8,12 +8,15 @@ from pydantic import BaseModel, Field
 from folkmoot.domain import events as ev
 from folkmoot.domain.answers import MAX_TEXT, plain
 from folkmoot.domain.base import Json
+from folkmoot.domain.words import count_tokens
 from folkmoot.errors import FolkmootError, InputError
 from folkmoot.loading import Loaded, load_text
 
 MODELS = ("panel", "council")
 MAX_EARLIER = 3000
 
+_INSTRUCTING = ("system", "developer")
+_NAMED = 60
 _NO_WAIT = 0.001
 """The asker cannot speak again within one completion, so the council does not wait for that."""
 
@@ -23,8 +26,8 @@ class NoAnswerError(FolkmootError):
 
 
 class Part(BaseModel):
-    type: Literal["text"]
-    text: str
+    type: str
+    text: str = ""
 
 
 class ChatMessage(BaseModel):
@@ -33,6 +36,8 @@ class ChatMessage(BaseModel):
 
     def text(self) -> str:
         parts = self.content if isinstance(self.content, list) else ()
+        if any(part.type != "text" for part in parts):
+            raise InputError("Only text can be asked about. Leave out images, sound and files.")
         whole = self.content if isinstance(self.content, str) else "\n".join(p.text for p in parts)
         return plain(whole).strip()
 
@@ -66,10 +71,14 @@ def scenario_for(request: ChatRequest) -> Loaded:
             f"The last message must be the user's question, of 1 to {MAX_TEXT:,} characters."
         )
     base = load_text(request.model).scenario
-    overrides: Json = {"data": base.data | {"question": question}}
-    if earlier := "\n".join(f"{m.role[:20]}: {text}" for m in before if (text := m.text())):
+    earlier = _earlier(before)
+    # A council's prompt has the question in the transcript, and again in the goal.
+    tokens = base.limits.prompt_tokens + 4 * count_tokens(question) + count_tokens(earlier)
+    overrides: Json = {"data": base.data | {"question": question}, "limits.prompt_tokens": tokens}
+    overrides["name"] = f"{base.name}: {' '.join(question.split())[:_NAMED]}"
+    if earlier:
         # As data, the chat is inserted and never read as a template.
-        overrides["data"]["earlier"] = plain(earlier[-MAX_EARLIER:])
+        overrides["data"]["earlier"] = earlier
         overrides["setting"] = f"Earlier in this chat:\n{{{{ data.earlier }}}}\n\n{base.setting}"
     if request.temperature is not None:
         overrides["sampling.temperature"] = request.temperature
@@ -77,6 +86,13 @@ def scenario_for(request: ChatRequest) -> Loaded:
         if agent.driver == "human":
             overrides[f"agents.{agent.id}.deadline"] = _NO_WAIT
     return load_text(request.model, overrides=overrides)
+
+
+def _earlier(messages: Sequence[ChatMessage]) -> str:
+    """Return the instructions, and the end of the rest."""
+    lines = [(m.role in _INSTRUCTING, f"{m.role[:20]}: {m.text()}") for m in messages if m.text()]
+    told, said = ("\n".join(line for own, line in lines if own is kind) for kind in (True, False))
+    return plain(f"{told[:MAX_EARLIER]}\n{said[-MAX_EARLIER:]}")
 
 
 class Answer:

@@ -22,14 +22,17 @@ class Feed:
         self._runs = runs
         self._waiting: dict[asyncio.Event, tuple[str, int]] = {}
         self._watcher: asyncio.Task[None] | None = None
-        self._closed = False
+        self._draining = self._closed = False
 
-    async def follow(self, info: RunInfo, after: int) -> AsyncIterator[list[Entry]]:
+    async def follow(
+        self, info: RunInfo, after: int, *, to_the_last: bool = False
+    ) -> AsyncIterator[list[Entry]]:
         """Yield events as they come, and an empty list after each quiet spell.
 
-        It stops when the run has ended or is removed, and when the gateway shuts down.
+        It stops when the run has ended or is removed, and when the gateway begins to drain.
+        A listener who cannot reconnect elsewhere stays `to_the_last`, until the feed is closed.
         """
-        while not self._closed:
+        while not self._closed and (to_the_last or not self._draining):
             if entries := await self._runs.entries(info.run, after, after + _PAGE):
                 yield entries
                 if entries[-1].is_a("run.ended"):
@@ -87,11 +90,15 @@ class Feed:
         streams: Any = {key: f"{after}-0" for key, after in cursors.items()}
         return self._runs.redis.xread(streams, count=1, block=_BLOCK_MS)
 
-    async def close(self) -> None:
-        self._closed = True
+    def drain(self) -> None:
+        self._draining = True
         for woken in self._waiting:
             woken.set()
         self._waiting.clear()
+
+    async def close(self) -> None:
+        self._closed = True
+        self.drain()
         if self._watcher:
             self._watcher.cancel()
             await asyncio.gather(self._watcher, return_exceptions=True)

@@ -18,7 +18,7 @@ from folkmoot_services.gateway.feed import Feed
 
 __all__ = ["check_exposure", "listening"]
 
-_GRACE = 10
+_GRACE, _CHAT_GRACE = 25, 20
 
 
 class _Server(uvicorn.Server):
@@ -52,6 +52,8 @@ async def listening(settings: Settings) -> AsyncIterator[str]:
                 yield url
             finally:
                 server.should_exit = True
+                feed.drain()
+                await asyncio.wait([serving], timeout=_CHAT_GRACE)
                 await feed.close()
                 await serving
 

@@ -104,7 +104,8 @@ def explain(error: BaseException, url: str) -> UnavailableError:
             f"Redis at {where} is full, so runs wait. Remove old ones with `folkmoot rm`, "
             "set FOLKMOOT_RETENTION, or raise its maxmemory."
         )
+    scheme = ", where rediss:// is for TLS and redis:// is not" * url.startswith("redis")
     return UnavailableError(
         f"Redis at {where} cannot be used: {str(error).rstrip('.')}. "
-        "Start it, or correct FOLKMOOT_REDIS_URL."
+        f"Start it, or correct FOLKMOOT_REDIS_URL{scheme}."
     )

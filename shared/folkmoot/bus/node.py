@@ -46,6 +46,7 @@ class Node:
         self.services: list[str] = []
         self.consumers: list[Consumer] = []
         self._reached = False
+        self._heard_at = self._wrote_at = -1e9
         self._chores: list[asyncio.Task[None]] = []
         # FastStream sleeps for 5 s after a failed read, so the client retries before it can fail.
         retry = Retry(ConstantBackoff(0.2), -1)
@@ -80,10 +81,21 @@ class Node:
         )
         self.consumers.append(consumer)
 
+    def note_pause(self, run: str, cause: str) -> None:
+        """Tell the operator that a fault paused a run. A command that embeds us says so itself."""
+        self.tracer.events["run.paused"] += 1
+        if not self.keys.scope:
+            log.warning("A run paused. %s", cause, extra={"run": run})
+
     @property
     def fault(self) -> str | None:
-        idle = [consumer.stream for consumer in self.consumers if not consumer.consuming]
-        return f"Not consuming {', '.join(idle)}." if idle else None
+        if idle := [consumer.stream for consumer in self.consumers if not consumer.consuming]:
+            return f"Not consuming {', '.join(idle)}."
+        overdue = time.monotonic() - max(self.settings.lease_seconds, 5)
+        if self._heard_at < overdue:
+            return "Redis does not answer."
+        # A gateway stays of use, as removing runs through it makes room.
+        return "Redis is full." if self.consumers and self._wrote_at < overdue else None
 
     async def start(self) -> None:
         await self.scripts.check()
@@ -91,7 +103,8 @@ class Node:
         await self._broker.connect()
         await self._tend()
         self._every(min(self.settings.lease_seconds / 4, 1), self._tend)
-        self._every(0.2, lambda: self.scripts.call("fire_timers"))
+        self._wrote_at = time.monotonic()
+        self._every(0.2, self._fire_timers)
         if self.tracer.enabled:
             self._every(1, lambda: close_stopped(self.tracer, self.runs))
         if (keep := self.settings.retention) and "dialogue" in self.services:
@@ -104,14 +117,21 @@ class Node:
 
     async def _tend(self) -> None:
         ttl = int(max(min(self.settings.lease_seconds, 10), 3) * 1000)
+        card = self._card if self.services else None
         results = await asyncio.gather(
             *(consumer.tend() for consumer in self.consumers),
-            self.scripts.call("heartbeat", nodes=self.keys.nodes, node=self._card, ttl=ttl),
+            self.scripts.call("heartbeat", nodes=self.keys.nodes, node=card, ttl=ttl),
             return_exceptions=True,
         )
+        self._heard_at = time.monotonic()
         for result in results:
             if isinstance(result, Exception):
                 log.error("A stream cannot be consumed: %s", result)
+
+    async def _fire_timers(self) -> None:
+        """Unlike `_tend`, this waits while Redis is full."""
+        await self.scripts.call("fire_timers")
+        self._wrote_at = time.monotonic()
 
     def _every(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
         async def repeat() -> None:

@@ -95,7 +95,8 @@ class Owner:
         node, run = self._node, delivery.run
         root = next((info.parent for info in await node.runs.infos([run])), None) or run
         held = {"input": delivery.input, "consumer": node.id, "detail": detail}
-        await node.scripts.call("give_up", run=run, root=root, key="", **held)
+        if await node.scripts.call("give_up", run=run, root=root, key="", **held) == [b"paused"]:
+            node.note_pause(root, detail)
 
     async def _start_child(self, delivery: Delivery, start: Start) -> None:
         inbox: Inbox = [(delivery, Proceed(run=start.child))]
@@ -194,6 +195,8 @@ class Owner:
     def _keep(self, loaded: _Loaded, inbox: Inbox, commit: Commit) -> None:
         events = [event for event, _ in commit.events]
         loaded.stages.record(loaded.machine, [delivery for delivery, _ in inbox], events)
+        if commit.pause:
+            self._node.note_pause(commit.root, commit.pause.detail)
         # A pause adds events that the machine has not seen.
         if not loaded.machine.ended and not commit.pause:
             self._cache[commit.run] = loaded

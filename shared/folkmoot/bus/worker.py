@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,19 +61,21 @@ class Worker:
 
     async def _serve(self, delivery: Delivery, request: ModelRequest, span: Span) -> None:
         keys = self._node.keys
-        calls = _JournalledCalls(self._node, delivery, request, span)
+        bulk = delivery.stream != keys.queue(self._service)
+        calls = _JournalledCalls(self._node, delivery, request, span, bulk)
         try:
             result = await self._work[type(request)](request, calls)
         except ModelUnavailableError as error:
             span.fail(str(error))
-            await calls.script("give_up", detail=str(error))
+            if await calls.script("give_up", detail=str(error)) == [b"paused"]:
+                self._node.note_pause(request.root, str(error))
             return
         except Exception:
             await calls.script("record")
             raise
         trace = delivery.text(b"traceparent")
         if isinstance(result, Request):
-            send = dispatch(keys, result, trace, bulk=delivery.stream != keys.queue(self._service))
+            send = dispatch(keys, result, trace, bulk=bulk)
             send += ["born", delivery.text(b"born")]
         else:
             send = to_service(keys, request.owner, result, trace)
@@ -82,8 +85,11 @@ class Worker:
 class _JournalledCalls:
     """A reply is written by the very next script, with only parsing in between."""
 
-    def __init__(self, node: Node, delivery: Delivery, request: ModelRequest, span: Span) -> None:
+    def __init__(
+        self, node: Node, delivery: Delivery, request: ModelRequest, span: Span, bulk: bool
+    ) -> None:
         self._node, self._delivery, self._request, self._span = node, delivery, request, span
+        self._bulk = bulk
         self._unwritten: Json | None = None
 
     @property
@@ -134,6 +140,7 @@ class _JournalledCalls:
         if known := await self._known(step):
             return completion_of(known)
         request, model = self._request, self.model
+        prompt = replace(prompt, bulk=True) if self._bulk else prompt
         with self._span.child(f"chat {model.name}") as span:
             try:
                 recheck = partial(self._recheck, step)

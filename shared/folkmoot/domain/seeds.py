@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Iterable
+from numbers import Integral
 from typing import TypeVar
 
 from folkmoot.errors import InputError
@@ -13,7 +14,7 @@ MAX_SEED = 2**53 - 1
 
 
 def check_seed(seed: int | None) -> None:
-    if seed is not None and not 0 <= seed <= MAX_SEED:
+    if seed is not None and not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
         raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}.")
 
 

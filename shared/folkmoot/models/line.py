@@ -20,6 +20,7 @@ from folkmoot.models.types import (
     ContextOverflowError,
     ModelUnavailableError,
     Prompt,
+    Rate,
     Recheck,
     Throttle,
 )
@@ -55,6 +56,7 @@ class Line:
         self._settings, self._worker_slots = settings, worker_slots
         limited = target.requests_per_minute or target.tokens_per_minute
         self._throttle = throttle if limited else None
+        self._lanes = {bulk: asyncio.Lock() for bulk in (False, True)}
         self._without: Dialect = frozenset()
         self._continues: bool | None = True if target.local else None
         self._asking = asyncio.Lock()
@@ -94,7 +96,7 @@ class Line:
 
         try:
             completion = await self.call(
-                "chat/completions", write, read, tokens, recheck, waited, adapt
+                "chat/completions", write, read, tokens, recheck, waited, adapt, prompt.bulk
             )
         except CallError as error:
             if error.kind == "filtered":
@@ -124,13 +126,14 @@ class Line:
         recheck: Recheck | None = None,
         waited: bool = False,
         adapt: Callable[[CallError], bool] | None = None,
+        bulk: bool = False,
     ) -> T:
         """Send a request until it succeeds, or raise the `CallError` that ended the attempts."""
         outages = refusals = 0
         limited_since: float | None = None
         while True:
             try:
-                return await self._attempt(path, write, read, tokens, recheck, waited)
+                return await self._attempt(path, write, read, tokens, recheck, waited, bulk)
             except CallError as error:
                 delay, waited = error.retry_after or 0, True
                 if error.kind in ("refused", "outage") and adapt and adapt(error):
@@ -158,23 +161,58 @@ class Line:
         tokens: int,
         recheck: Recheck | None,
         waited: bool,
+        bulk: bool,
     ) -> T:
-        waited |= await self._slots.acquire()
+        throttle = self._throttle
+        waited |= await (self._enter_in_time(throttle, tokens, bulk) if throttle else self._enter())
+        try:
+            if waited and recheck:
+                await recheck()
+            return await self._exchange(path, write(), read)
+        finally:
+            self._leave()
+
+    async def _enter(self) -> bool:
+        """Take a place among this model's calls and the worker's. Return whether that took time."""
+        waited = await self._slots.acquire()
         try:
             while (quiet := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(quiet)
                 waited = True
-            waited |= await self._worker_slots.acquire()
-            try:
-                if self._throttle:
-                    waited |= await self._wait_for_rate(self._throttle, tokens)
-                if waited and recheck:
-                    await recheck()
-                return await self._exchange(path, write(), read)
-            finally:
-                self._worker_slots.release()
-        finally:
+            return await self._worker_slots.acquire() or waited
+        except BaseException:
             self._slots.release()
+            raise
+
+    def _leave(self) -> None:
+        self._worker_slots.release()
+        self._slots.release()
+
+    async def _enter_in_time(self, throttle: Throttle, tokens: int, bulk: bool) -> bool:
+        """Enter once the rate allows. A call holds no place while it waits for that."""
+        target = self.target
+        if target.tokens_per_minute and tokens > target.tokens_per_minute:
+            raise ModelUnavailableError(
+                f"One call to {target.model} takes about {tokens} tokens, and tokens_per_minute "
+                f"is {target.tokens_per_minute}. Raise it, or lower max_tokens."
+            )
+        key = hashlib.sha256(f"{target.address} {target.model}".encode()).hexdigest()[:16]
+        rate = Rate(key, target.requests_per_minute, target.tokens_per_minute)
+        # Only the head of a lane asks, so small calls cannot starve a large one.
+        waited = self._lanes[bulk].locked()
+        async with self._lanes[bulk]:
+            while True:
+                waited |= await self._enter()
+                try:
+                    delay = await throttle.admit(rate, tokens, bulk=bulk)
+                except BaseException:
+                    self._leave()
+                    raise
+                if not delay:
+                    return waited
+                self._leave()
+                waited = True
+                await asyncio.sleep(delay)
 
     async def _exchange(self, path: str, body: bytes | None, read: Callable[[Any], T]) -> T:
         cuts = self._slots.cuts
@@ -193,18 +231,6 @@ class Line:
         self._last_success = time.monotonic()
         self._slots.grow()
         return result
-
-    async def _wait_for_rate(self, throttle: Throttle, tokens: int) -> bool:
-        target = self.target
-        if target.tokens_per_minute and tokens > target.tokens_per_minute:
-            raise ModelUnavailableError(
-                f"One call to {target.model} takes about {tokens} tokens, and tokens_per_minute "
-                f"is {target.tokens_per_minute}. Raise it, or lower max_tokens."
-            )
-        key = hashlib.sha256(f"{target.address} {target.model}".encode()).hexdigest()[:16]
-        return await throttle.wait(
-            key, tokens, target.requests_per_minute, target.tokens_per_minute
-        )
 
     async def listing(self) -> dict[str, str]:
         """Return the owner of each model that the endpoint lists; none if it has no list."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from folkmoot.domain.base import Json, Sampling
 from folkmoot.errors import FolkmootError
@@ -32,6 +32,8 @@ class Prompt:
     sampling: Sampling = field(default_factory=Sampling)
     prefill: str = ""
     stop: tuple[str, ...] = ()
+    bulk: bool = False
+    """Part of a society or a large panel, which gives way to other calls under a rate limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,14 +68,16 @@ class ModelInfo:
     provider: str
 
 
+class Rate(NamedTuple):
+    """The limits of one model at one endpoint, for a minute."""
+
+    key: str
+    requests: int | None
+    tokens: int | None
+
+
 class Throttle(Protocol):
     """Keeps calls under a rate."""
 
-    async def wait(
-        self,
-        endpoint_key: str,
-        tokens: int,
-        requests_per_minute: int | None,
-        tokens_per_minute: int | None,
-    ) -> bool:
-        """Return once the call may start: True if it had to wait."""
+    async def admit(self, rate: Rate, tokens: int, *, bulk: bool) -> float:
+        """Count a call and return 0 if it may start now, or else the seconds until the next try."""

@@ -13,6 +13,10 @@ from folkmoot.records.tables import csv_text
 from folkmoot.system import System
 
 
+async def check_exportable(system: System, run: str, form: str) -> None:
+    await (system.control.top_level if form == "jsonl" else system.runs.meta)(run)
+
+
 async def export_text(runs: Runs, run: str, form: str) -> AsyncIterator[str]:
     if form == "jsonl":
         async for line in export_lines(runs, run):
@@ -32,7 +36,7 @@ async def export_to(
     system: System, run: str, form: str, path: Path | Callable[[str], None]
 ) -> None:
     """Write to a function, or to a file that is replaced only once the export is whole."""
-    await (system.control.top_level if form == "jsonl" else system.runs.meta)(run)
+    await check_exportable(system, run, form)
     if callable(path):
         async for text in export_text(system.runs, run, form):
             path(text)

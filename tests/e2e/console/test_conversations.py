@@ -7,7 +7,10 @@ import threading
 
 from playwright.async_api import expect
 
+from folkmoot.settings import load_settings
+from folkmoot.system import SERVICES
 from tests.support.gateway import TALK, WAITING, gateway, log_of, submit, until
+from tests.support.system import serving
 
 MARKUP = '<img src=x onerror="document.title=`run`"><b>bold</b> &amp; <script>alert(1)</script>'
 
@@ -191,3 +194,23 @@ async def test_html_from_models_and_scenarios_is_shown_as_text(page, visit, http
     await visit("runs")
     await expect(page.locator("td .name")).to_have_text(MARKUP)
     await expect(page).to_have_title(re.compile("Folkmoot"))
+
+
+async def test_a_run_is_downloaded(page, visit, http):
+    run = await submit(http, TALK)
+    await until(http, run, "ended")
+    await visit(f"runs/{run}")
+    await button(page, "Export").click()
+    async with page.expect_download() as started:
+        await button(page, "Download").click()
+    download = await started.value
+    assert download.suggested_filename == f"{run}.csv"
+    assert (await download.path()).read_text().startswith("run,seq,type")
+
+
+async def test_a_run_with_no_worker_says_what_it_waits_for(page, options):
+    others = [service for service in SERVICES if service != "agent"]
+    async with serving(load_settings(**options), others), gateway(options) as http:
+        await page.goto(f"{http.base_url}#/runs/{await submit(http, TALK)}")
+        await expect(page.get_by_text("No agent service is listening")).to_be_visible()
+        await page.goto("about:blank")

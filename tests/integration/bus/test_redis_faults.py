@@ -7,6 +7,7 @@ import pytest
 
 from folkmoot import AsyncClient
 from folkmoot.errors import UnavailableError
+from folkmoot.status import status
 from tests.support.bus import Gate, Relay, assert_whole, panel, services, settled, talk
 from tests.support.system import eventually
 
@@ -97,6 +98,8 @@ async def test_a_full_redis_holds_runs_and_still_lets_room_be_made(
         await node.scripts.redis.config_set("maxmemory", 1)
         gate.open()
         await eventually(lambda: "is full" in caplog.text)
+        await eventually(lambda: node.fault == "Redis is full.")
+        assert "is full" in (await status(await remote._system()))["warnings"][0]
         with pytest.raises(UnavailableError, match=r"is full.*folkmoot rm"):
             await remote.submit(talk())
         async with AsyncClient(**options) as late:

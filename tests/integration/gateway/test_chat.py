@@ -2,12 +2,17 @@
 
 import asyncio
 
+import httpx2
 import openai
 import pytest
 
-from tests.support.gateway import log_of, until
+from folkmoot.settings import load_settings
+from folkmoot.system import SERVICES
+from folkmoot_services.gateway import service
+from tests.support.bus import Gate
+from tests.support.gateway import gateway, log_of, until
 from tests.support.stub_model import Fault, prompt_of
-from tests.support.system import eventually
+from tests.support.system import eventually, serving
 
 QUESTION = [{"role": "user", "content": "Is {{ 6 * 7 }} tea better?"}]
 
@@ -98,3 +103,50 @@ async def test_what_cannot_be_honoured_is_refused(chat):
     ):
         with pytest.raises(openai.BadRequestError):
             await chat.chat.completions.create(**{"model": "panel", "messages": QUESTION} | change)
+
+
+@pytest.mark.parametrize("model", ["panel", "council"])
+async def test_a_long_question_and_the_instructions_reach_the_agents_whole(chat, stub, model):
+    question = "word " * 3900 + "Should I sign?"
+    messages = [
+        {"role": "system", "content": "Mind the small print."},
+        {"role": "assistant", "content": "Well. " * 1000},
+        {"role": "user", "content": question},
+    ]
+    await chat.chat.completions.create(model=model, messages=messages)
+    first = next(p for p in map(prompt_of, stub.requests) if p.startswith("You are "))
+    assert question in first
+    assert "Mind the small print." in first
+    assert model == "council" or "Should I sign?" in prompt_of(stub.requests[-1])
+
+
+@pytest.mark.parametrize(("grace", "status"), [(60, 200), (0, 503)])
+async def test_a_stopping_gateway_finishes_a_chat_or_cancels_it(
+    client, options, stub, monkeypatch, grace, status
+):
+    monkeypatch.setattr(service, "_CHAT_GRACE", grace)
+    gate = Gate(stub)
+    async with httpx2.AsyncClient(trust_env=False, timeout=60) as http:
+        async with service.listening(load_settings(**options, port=0)) as url:
+            body = {"model": "panel", "messages": QUESTION}
+            asking = asyncio.create_task(http.post(f"{url}/v1/chat/completions", json=body))
+            await gate.reached()
+            if grace:
+                asyncio.get_running_loop().call_later(0.3, gate.open)
+        gate.open()
+        assert (await asking).status_code == status
+    assert (await client.runs())[0].reason == ("completed" if grace else "cancelled")
+
+
+async def test_a_chat_and_the_status_name_an_absent_service(options):
+    async with (
+        serving(load_settings(**options), set(SERVICES) - {"agent"}),
+        gateway(options) as http,
+    ):
+        reply = await http.post(
+            "/v1/chat/completions", json={"model": "panel", "messages": QUESTION}
+        )
+        assert reply.status_code == 503
+        assert (
+            reply.json()["error"]["message"] in (await http.get("/api/status")).json()["warnings"]
+        )

@@ -165,3 +165,20 @@ async def test_with_no_services_a_submission_says_so(options, monkeypatch):
         reply = await http.post("/api/runs", json={"scenario": TALK})
     assert reply.status_code == 503
     assert "folkmoot up" in reply.json()["error"]["message"]
+
+
+async def test_a_fork_of_a_waiting_run_waits_too(http):
+    run = await submit(http, WAITING)
+    await until(http, run, "waiting")
+    fork = (await http.post(f"/api/runs/{run}/fork", json={})).json()["run"]
+    assert (await until(http, fork, "waiting"))["waiting_for"] == "me"
+
+
+async def test_a_run_is_exported_as_a_file(http):
+    run = await submit(http, TALK)
+    await until(http, run, "ended")
+    table = await http.get(f"/api/runs/{run}/export?format=csv")
+    assert table.headers["Content-Disposition"] == f'attachment; filename="{run}.csv"'
+    assert len(table.text.splitlines()) == 4
+    assert '"export.ended"' in (await http.get(f"/api/runs/{run}/export")).text
+    assert (await http.get("/api/runs/nothing/export")).status_code == 404

@@ -203,16 +203,18 @@ async def test_the_throttle_is_asked_before_each_attempt_if_there_is_a_limit(stu
     asked = []
 
     class Throttle:
-        async def wait(self, *args):
-            asked.append(args)
-            return True
+        delays = (0, 0, 0.01, 0)
+
+        async def admit(self, rate, tokens, *, bulk):
+            asked.append((tokens, rate.requests, rate.tokens))
+            return self.delays[len(asked) - 1]
 
     await connect(Throttle()).complete(None, PROMPT)
     assert asked == []
     stub.script = first(Fault(500, "Oops"))
     models = connect(Throttle(), requests_per_minute=9, tokens_per_minute=1000)
     await models.complete(None, Prompt("", "u" * 400, 1))
-    assert [args[1:] for args in asked] == [(100 + line.ASSUMED_REPLY_TOKENS, 9, 1000)] * 2
+    assert asked == [(100 + line.ASSUMED_REPLY_TOKENS, 9, 1000)] * 2
     with pytest.raises(PausedError):
         await models.complete(None, PROMPT, paused)
     with pytest.raises(ModelUnavailableError, match="tokens_per_minute is 1000"):

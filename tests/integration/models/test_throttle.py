@@ -7,8 +7,9 @@ import pytest
 from redis.asyncio import Redis
 
 from folkmoot.models.throttle import RedisThrottle
-from folkmoot.models.types import Prompt
+from folkmoot.models.types import Prompt, Rate
 from tests.support.redis import RedisServer
+from tests.support.system import eventually
 
 
 @pytest.fixture
@@ -18,13 +19,21 @@ async def redis(tmp_path):
             yield client
 
 
+async def wait(throttle, rate, size):
+    waited = False
+    while delay := await throttle.admit(rate, size, bulk=False):
+        waited = await asyncio.sleep(delay, True)
+    return waited
+
+
 @pytest.mark.parametrize(("requests", "tokens"), [(5, None), (None, 100), (4, 70)])
 async def test_no_window_holds_more_than_the_limit(redis, requests, tokens):
     window, sizes = 0.2, [10, 40, 5, 25, 60, 1] * 3
     workers = [RedisThrottle(redis, str, window=window) for _ in range(3)]
     admitted = []
     async with redis.monitor() as monitor:
-        waits = (workers[n % 3].wait("e", size, requests, tokens) for n, size in enumerate(sizes))
+        rate = Rate("e", requests, tokens)
+        waits = (wait(workers[n % 3], rate, size) for n, size in enumerate(sizes))
         assert any(await asyncio.gather(*waits))
         while len(admitted) < len(sizes):
             command = (await monitor.next_command())["command"].split()
@@ -39,10 +48,38 @@ async def test_no_window_holds_more_than_the_limit(redis, requests, tokens):
 
 async def test_calls_within_the_limit_do_not_wait_and_keys_expire(redis):
     throttle = RedisThrottle(redis, "rate:{}".format)
-    assert [await throttle.wait(name, 50, 2, 100) for name in "aabb"] == [False] * 4
+    assert [await wait(throttle, Rate(name, 2, 100), 50) for name in "aabb"] == [False] * 4
     assert 0 < await redis.pttl("rate:a") <= 60_001
-    with pytest.raises(TimeoutError):
-        await asyncio.wait_for(throttle.wait("a", 1, 2, 100), 0.1)
+    assert await throttle.admit(Rate("a", 2, 100), 1, bulk=False) > 0
+
+
+async def test_bulk_calls_leave_room_only_while_others_call(redis):
+    throttle = RedisThrottle(redis, str)
+
+    async def admitted(key, bulk, tries):
+        return [await throttle.admit(Rate(key, 8, None), 1, bulk=bulk) for _ in range(tries)].count(
+            0
+        )
+
+    assert await admitted("alone", True, 10) == 8
+    assert await admitted("shared", False, 1) == 1
+    assert await admitted("shared", True, 10) == 5
+    assert await admitted("shared", False, 10) == 2
+
+
+async def test_bulk_calls_that_wait_for_the_rate_hold_up_no_other(redis, stub, connect):
+    models = connect(RedisThrottle(redis, str), requests_per_minute=8, concurrency=2)
+    await models.complete(None, Prompt("s", "live", 1))
+    crowd = [
+        asyncio.create_task(models.complete(None, Prompt("s", "bulk", 1, bulk=True)))
+        for _ in range(20)
+    ]
+    await eventually(lambda: sum(call.done() for call in crowd) == 5)
+    await models.complete(None, Prompt("s", "live", 1))
+    assert len(stub.requests) == 7
+    for call in crowd:
+        call.cancel()
+    await asyncio.wait(crowd)
 
 
 async def test_two_clients_share_one_limit(redis, stub, connect):

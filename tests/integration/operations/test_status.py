@@ -7,13 +7,16 @@ import logging
 import pytest
 
 from folkmoot import AsyncClient
+from folkmoot.bus.connection import connect
+from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.dead_letters import clear_dead_letters, dead_letters, retry_dead_letters
 from folkmoot.errors import InputError
 from folkmoot.settings import load_settings
-from folkmoot.status import status
+from folkmoot.status import backlog, status
 from folkmoot.system import System
 from folkmoot.telemetry.logs import Lines
 from folkmoot.telemetry.tracing import Tracer
+from tests.support.stub_model import Fault
 from tests.support.system import eventually, serving
 
 AGENTS = [{"id": "ana", "persona": "A nurse."}, {"id": "bo", "persona": "A baker."}]
@@ -134,3 +137,25 @@ def test_a_log_line_is_one_line_with_its_trace_and_no_secret(form):
     assert "*** at redis://***@host/0" in line
     assert "a" * 32 in line
     assert line.isprintable()
+
+
+async def test_lag_is_never_more_than_the_stream_holds(options):
+    keys = Keys(options["namespace"])
+    async with connect(options["redis_url"]) as redis:
+        stream = keys.queue("agent")
+        for number in range(1, 6):
+            await redis.xadd(stream, {"n": number}, f"{number}-0")
+        # The state that Redis 7.0 can come back in from a restart.
+        await redis.xgroup_create(stream, GROUP, "5-0", entries_read=1)
+        await redis.xtrim(stream, minid="5-0", approximate=False)
+        lag = {queue["queue"]: queue["lag"] for queue in await backlog(redis, [keys])}
+        await redis.delete(stream)
+    assert lag["agent"] <= 1
+
+
+async def test_a_run_that_a_fault_pauses_is_logged_once(client, node, stub, caplog):
+    stub.script = lambda _: Fault(401, "Wrong key")
+    result = await client.run("panel")
+    await eventually(lambda: "A run paused" in caplog.text)
+    assert [r.run for r in caplog.records if "A run paused" in r.message] == [result.run]
+    assert node.tracer.events["run.paused"] == 1

@@ -1,6 +1,7 @@
 """`ls`, `show`, `pause`, `cancel` and `rm`."""
 
 from collections.abc import Awaitable, Callable
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +14,13 @@ if TYPE_CHECKING:
 ORDER = 30
 
 
+class Status(StrEnum):
+    running = "running"
+    waiting = "waiting"
+    paused = "paused"
+    ended = "ended"
+
+
 def register(app: typer.Typer) -> None:
     for command in (ls, show, pause, cancel, rm):
         app.command()(command)
@@ -22,6 +30,7 @@ def ls(
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="List only the newest N.")
     ] = None,
+    status: Annotated[Status | None, typer.Option(help="List only these.")] = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List runs, newest first."""
@@ -30,12 +39,13 @@ def ls(
     from folkmoot_services.cli.session import with_system
     from folkmoot_services.cli.terminal import note, out, print_json, table
 
-    infos = with_system(lambda system: system.runs.newest(limit))
+    infos = with_system(lambda system: system.runs.newest(None if status else limit))
+    infos = [info for info in infos if status in (None, info.status)][:limit]
     if as_json:
         for info in infos:
             print_json(info.model_dump())
     elif not infos:
-        note("There are no runs yet. Try: folkmoot run third-place")
+        note(f"No run is {status}." if status else "No runs yet. Try: folkmoot run third-place")
     else:
         rows = (
             (

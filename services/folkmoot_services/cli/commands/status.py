@@ -77,7 +77,7 @@ def _show(found: "Json") -> None:
     from collections import Counter
 
     from folkmoot.system import SERVICES
-    from folkmoot_services.cli.terminal import note, out, safe, table
+    from folkmoot_services.cli.terminal import err, note, out, safe, table
 
     spend, workers = found["spend"], found["workers"]
     cost = f", costing {spend['cost']:,.4f}" * bool(spend["cost"])
@@ -108,5 +108,7 @@ def _show(found: "Json") -> None:
         out.print("", table(("Dead letter", "Queue", "Run", "Error"), lines))
         more = f"These are the newest {len(letters)}. " * (found["dead"] > len(letters))
         note(f"{more}Use --retry ID or --clear ID; `all` stands for every one.")
+    for warning in found["warnings"] if workers else ():
+        err.print(safe(warning, "yellow"))
     if not workers:
         note("No service is running. `folkmoot up` starts them, and `folkmoot run` has its own.")

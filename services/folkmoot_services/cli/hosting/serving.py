@@ -134,16 +134,17 @@ async def _start(
         return asyncio.run_coroutine_threadsafe(exposition(node), loop).result(_SCRAPE_SECONDS)
 
     _report_health(settings, stack, fault, metrics)
-    if on_bus := [name for name in services if name != "gateway"]:
-        from folkmoot.bus.node import Node
+    from folkmoot.bus.node import Node
 
-        node = Node(settings, url)
-        stack.push_async_callback(node.stop, GRACE)
-        stack.callback(_say_draining, node.consumers)
+    # A gateway alone consumes nothing, but it too waits for Redis and reports on it.
+    node, on_bus = Node(settings, url), [name for name in services if name != "gateway"]
+    stack.push_async_callback(node.stop, GRACE)
+    stack.callback(_say_draining, node.consumers)
+    if on_bus:
         node.mount(on_bus)
-        if len(on_bus) == 1 and (name := os.environ.get("OTEL_SERVICE_NAME")):
-            node.tracer.rename(on_bus[0], name)
-        await node.start()
+    if len(on_bus) == 1 and (name := os.environ.get("OTEL_SERVICE_NAME")):
+        node.tracer.rename(on_bus[0], name)
+    await node.start()
     address = await stack.enter_async_context(listening(settings)) if "gateway" in services else ""
     started = True
     return address

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 
 from folkmoot.domain.base import Json
 from folkmoot.domain.seeds import MAX_SEED
-from folkmoot.errors import FolkmootError, suggest
+from folkmoot.errors import FolkmootError, UnavailableError, suggest
 from folkmoot.system import System
 from folkmoot_services.gateway.chat import MODELS, Answer, ChatRequest, NoAnswerError, scenario_for
 from folkmoot_services.gateway.context import TheFeed, TheSystem
@@ -22,6 +22,8 @@ from folkmoot_services.gateway.routes.events import KEEP_ALIVE, EventStream
 from folkmoot_services.gateway.submissions import start
 
 router = APIRouter(prefix="/v1", tags=["Chat"])
+
+_NEEDED = {"panel": ("aggregator", "agent"), "council": ("oracle", "agent")}
 
 
 @router.get("/models")
@@ -45,6 +47,8 @@ async def complete(
     """Put the last message to the panel or the council. The completion's id is the run's."""
     await model(chat.model)
     loaded = await asyncio.to_thread(scenario_for, chat)
+    for trouble in await system.troubles(_NEEDED[chat.model]):
+        raise UnavailableError(trouble)
     seed = None if chat.seed is None else chat.seed % (MAX_SEED + 1)
     run, answer = await start(system, loaded.document, seed), Answer(loaded)
     head = {"id": run, "created": int(time.time()), "model": chat.model}
@@ -72,20 +76,20 @@ async def _pieces(system: System, feed: Feed, run: str, answer: Answer) -> Async
     """Yield the answer as it grows, and empty text in between. An unheard run is cancelled."""
     unheard = True
     try:
-        async for entries in feed.follow(await system.runs.info(run), 0):
+        async for entries in feed.follow(await system.runs.info(run), 0, to_the_last=True):
             for entry in entries:
                 for piece in answer.take(entry.event()):
                     yield piece
             yield ""
         if answer.usage is None:
-            raise NoAnswerError(f"The run {run} was removed, or the gateway is stopping.")
+            raise UnavailableError(f"The gateway is stopping, or {run} was removed. Ask again.")
     except NoAnswerError:
         unheard = False
         raise
     finally:
         if unheard and answer.usage is None:
             with anyio.CancelScope(shield=True), suppress(FolkmootError):
-                await system.control.end(run, "cancelled", "The chat client went away.")
+                await system.control.end(run, "cancelled", "Nobody waits for the answer.")
 
 
 async def _chunks(

@@ -1,8 +1,8 @@
-"""A run's log: in pages, and live."""
+"""A run's log: in pages, live, and as a file."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
@@ -10,11 +10,20 @@ from fastapi.responses import StreamingResponse
 from folkmoot.domain.base import Frozen
 from folkmoot.domain.events import Event
 from folkmoot.errors import UnavailableError
+from folkmoot.records.export import check_exportable, export_text
 from folkmoot_services.gateway.context import TheFeed, TheSystem
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Events"])
 
 KEEP_ALIVE = b": keep-alive\n\n"
+
+Form = Literal["jsonl", "csv", "markdown", "graphml"]
+_FILES = {
+    "jsonl": ("application/jsonl", "jsonl"),
+    "csv": ("text/csv", "csv"),
+    "markdown": ("text/markdown", "md"),
+    "graphml": ("application/graphml+xml", "graphml"),
+}
 
 _MAX_SEQ = 10**15
 After = Annotated[int, Query(ge=0, le=_MAX_SEQ, description="Leave out events up to this `seq`.")]
@@ -71,3 +80,14 @@ async def stream(
                 )
 
     return EventStream(frames())
+
+
+@router.get("/export", response_class=StreamingResponse)
+async def export(
+    run: str, system: TheSystem, form: Annotated[Form, Query(alias="format")] = "jsonl"
+) -> Response:
+    """Give the run as `folkmoot export` writes it."""
+    await check_exportable(system, run, form)
+    media_type, ending = _FILES[form]
+    headers = {"Content-Disposition": f'attachment; filename="{run}.{ending}"'}
+    return StreamingResponse(export_text(system.runs, run, form), 200, headers, media_type)

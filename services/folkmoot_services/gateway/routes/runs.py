@@ -125,8 +125,7 @@ async def resume(run: str, system: TheSystem, budget: NewBudget | None = None) -
 
 @router.post("/{run}/cancel")
 async def cancel(run: str, system: TheSystem) -> Run:
-    """End a run for good."""
-    await system.control.top_level(run)
+    """End a run for good. A society goes on without a cancelled talk."""
     await system.control.end(run, "cancelled")
     return await inspect(run, system)
 

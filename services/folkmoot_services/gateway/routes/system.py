@@ -32,6 +32,7 @@ async def retry(letters: Letters, system: TheSystem) -> Json:
     return {"results": await retry_dead_letters(system, letters.ids)}
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", openapi_extra={"security": []})
 async def health(system: TheSystem) -> dict[str, str]:
     """Answer 200 while Redis does. This needs no token."""

@@ -115,9 +115,7 @@ function ops.commit(op)
     end
     append(op.run, op.seq + i, body, event[2])
   end
-  if #op.events > 0 then
-    redis.call('HSET', key, 'seq', whole(op.seq + #op.events), unpack(op.summary))
-  end
+  redis.call('HSET', key, 'seq', whole(op.seq + #op.events), unpack(op.summary))
   send_all(op.sends)
   ack_all(op.inputs)
 

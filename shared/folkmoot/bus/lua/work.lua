@@ -146,8 +146,9 @@ function ops.give_up(op)
   if status then record(op) end
   if not status or status == 'ended' or abandoned(read_meta(op.root)) then return drop(op) end
   if holder(op.input) == op.consumer then
-    pause(op.root, 'model_error', op.detail)
+    local paused = pause(op.root, 'model_error', op.detail)
     hold_all(op.root, {op.input})
+    if paused then return {'paused'} end
   end
   return {'done'}
 end

@@ -113,3 +113,6 @@ export function Dialog({ title, verb, onSubmit, onClose, children }) {
     </dialog>
   `;
 }
+
+export const Warnings = ({ of }) =>
+  (of ?? []).map((warning) => html`<p class="notice bad" role="status">${warning}</p>`);

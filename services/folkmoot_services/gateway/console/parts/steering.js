@@ -14,7 +14,7 @@ export function ForkDialog({ run, at, onClose }) {
   };
   return html`
     <${Dialog} title="Fork this run" verb="Start the fork" onSubmit=${fork} onClose=${onClose}>
-      <p>A new run keeps everything up to event ${at} and goes on from there. This one is left as it is.</p>
+      <p>A new run keeps everything up to this point (event ${at} of the log) and goes on from there. This one is left as it is.</p>
       <label>
         <span>Changes <small>optional, one PATH=VALUE a line</small></span>
         <textarea
@@ -31,6 +31,23 @@ export function ForkDialog({ run, at, onClose }) {
       </label>
     <//>
   `;
+}
+
+const FORMATS = {
+  csv: "A table of turns and answers (CSV)",
+  markdown: "The transcript (Markdown)",
+  graphml: "The network (GraphML)",
+  jsonl: "The whole run, with private facts (JSON Lines)",
+};
+
+/** Through `request`, as a plain link could not carry the token. */
+async function download(run, format) {
+  const response = await request(`runs/${run}/export?format=${format}`);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = response.headers.get("Content-Disposition").split('"')[1];
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 function dialogs({ run, kind, usage }, act) {
@@ -59,6 +76,19 @@ function dialogs({ run, kind, usage }, act) {
           Object.fromEntries(Object.entries(typed).map(([k, v]) => [k, numberOrNull(v)])),
         ),
       children: ["calls", "tokens", "cost"].map(limit),
+    },
+    export: {
+      title: "Export this run",
+      verb: "Download",
+      onSubmit: ({ format }) => download(run, format),
+      children: html`
+        <label>
+          Format
+          <select name="format">
+            ${Object.entries(FORMATS).map(([name, label]) => html`<option value=${name}>${label}</option>`)}
+          </select>
+        </label>
+      `,
     },
     cancel: {
       title: "Cancel this run?",
@@ -102,6 +132,7 @@ export function Steering({ info, onChange }) {
         /^https?:\/\//.test(info.trace_url ?? "") &&
         html`<a class="button" href=${info.trace_url} target="_blank" rel="noreferrer">Trace ↗</a>`
       }
+      ${!info.parent && opener("export", "Export")}
       ${!info.parent && (info.status === "ended" ? opener("delete", "Delete") : live)}
       <${Failure} error=${action.error} />
     </div>

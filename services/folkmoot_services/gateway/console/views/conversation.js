@@ -115,7 +115,7 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
             !awaited &&
             html`<p class="loading">${next ? `${next} is thinking…` : "Working…"}</p>`
           }
-          ${!live && !path.size && html`<small>Nothing was said.</small>`}
+          ${(!live || info.status === "paused") && !path.size && html`<small>Nothing was said${live && " yet"}.</small>`}
           ${live && people.length > 1 && html`<${Select} label="Agent" value=${me.id} options=${seats} onChange=${setSeat} />`}
           ${
             live &&

@@ -29,13 +29,15 @@ function tallySoFar({ options, score }, given) {
   return Object.fromEntries(counts);
 }
 
+const CLOSED = { all: "once nobody was left to wait for", quorum: "at the quorum", deadline: "at the deadline" };
+
 function Result({ ended, tally }) {
   const { answer, winner, tied, mean, closed_by: closedBy } = ended?.outcome ?? {};
   const facts = Object.entries({
     winner,
     tied: tied?.length ? tied : null,
     mean,
-    closed_by: closedBy,
+    closed: CLOSED[closedBy],
   });
   return html`
     <${Card} title="Result">

@@ -3,7 +3,7 @@ import { counted, number } from "../lib/format.js";
 import { useLoaded } from "../lib/hooks.js";
 import { useLog } from "../lib/log.js";
 import { html, useEffect, useMemo, useRef, useState } from "../lib/ui.js";
-import { Empty, Failure, Loading, Status } from "../parts/basics.js";
+import { Empty, Failure, Loading, Status, Warnings } from "../parts/basics.js";
 import { ForkDialog, Steering } from "../parts/steering.js";
 import { Conversation } from "./conversation.js";
 import { Panel } from "./panel.js";
@@ -46,6 +46,12 @@ function Heading({ info, onChange }) {
   `;
 }
 
+/** Says why a run that has been quiet for a while cannot go on. It is made anew with each event. */
+function Obstacles() {
+  const { data } = useLoaded("status", { delay: 4000, every: 5000 });
+  return html`<${Warnings} of=${data?.warnings} />`;
+}
+
 function Followed({ info, reload }) {
   const { events, lost } = useLog(info.run);
   const [forkAt, setForkAt] = useState(null);
@@ -68,6 +74,7 @@ function Followed({ info, reload }) {
   return html`
     ${lost && html`<p class="notice lost" role="status">The connection is lost. Reconnecting…</p>`}
     ${detail && html`<p class="notice ${info.reason === "user" ? "" : "bad"}" role="status">${detail}</p>`}
+    ${info.status === "running" && html`<${Obstacles} key=${events.length} />`}
     <${Failure} error=${error} />
     ${agents?.length > 0 && html`<${KINDS[info.kind]} ...${shared} onFork=${!info.parent && setForkAt} />`}
     ${!agents && !error && html`<${Loading} />`}

@@ -3,7 +3,7 @@ import { post } from "../lib/api.js";
 import { ago, number } from "../lib/format.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
-import { Card, Failure, Figures, Loading, Table } from "../parts/basics.js";
+import { Card, Failure, Figures, Loading, Table, Warnings } from "../parts/basics.js";
 
 function Workers({ workers }) {
   if (!workers.length)
@@ -68,6 +68,7 @@ export function System() {
       <div><h1>System</h1><small>namespace <span class="code">${data.namespace}</span> · <span class="code">${data.redis}</span></small></div>
     </div>
     <${Failure} error=${error} />
+    ${data.workers.length > 0 && html`<${Warnings} of=${data.warnings} />`}
     <div class="pair">
       <${Card} title="Runs">
         <${Figures}
