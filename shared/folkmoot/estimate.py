@@ -86,6 +86,7 @@ def estimate(scenario: Scenario, settings: Settings) -> Estimate:
 class _Estimator:
     def __init__(self, scenario: Scenario, settings: Settings) -> None:
         self.scenario, self.settings, self.models = scenario, settings, Models(settings)
+        self._setting = scenario.tokens_in(scenario.setting)
 
     def whole(self) -> _Load:
         scenario = self.scenario
@@ -108,7 +109,7 @@ class _Estimator:
             return _Load()
         scenario = self.scenario
         own = show([agent.persona, agent.private, agent.voice, agent.stance]) if agent else ""
-        sent = _FRAME_TOKENS + count_tokens(own + scenario.setting) + shown
+        sent = _FRAME_TOKENS + count_tokens(own) + self._setting + shown
         if agent and (agent.memories or scenario.background or scenario.kind == "society"):
             sent += scenario.memory.top * _MEMORY_TOKENS
         sent = min(sent, scenario.limits.prompt_tokens)
@@ -173,7 +174,7 @@ class _Estimator:
         return _total(loads) * (count / len(sample))
 
     def panel(self, panel: Panel) -> _Load:
-        load = self.everyone(panel.size, panel.steps, 1, count_tokens(panel.question.ask))
+        load = self.everyone(panel.size, panel.steps, 1, panel.tokens_in(panel.question.ask))
         if panel.combine == "synthesize":
             said = panel.size * _REPLY_TOKENS
             batches = math.ceil(2 * said / panel.limits.prompt_tokens)
@@ -194,5 +195,6 @@ class _Estimator:
                 each = self.conversation(talk, pair)
                 return each * (size // 2) + self.everyone(size, steps, 0, 2 * _REPLY_TOKENS)
             case Reflect() | Poll():
-                return self.everyone(size, steps, 1, _REPLY_TOKENS)
+                asked = society.tokens_in(phase.ask or "")
+                return self.everyone(size, steps, 1, _REPLY_TOKENS + asked)
         return _Load()

@@ -6,10 +6,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 from folkmoot.domain.expressions import Program, template
+from folkmoot.domain.fitting import TASK_SHARE
 from folkmoot.domain.words import abridge, count_tokens
-
-TASK_SHARE = 0.75
-"""The part of a prompt that a question or a goal can count on."""
 
 _KEPT_LINES = 2
 _DROPPED_AT_ONCE = 4
@@ -67,7 +65,10 @@ def fit(
             sizes.pop("task", None)
         longest = max(sizes, key=sizes.__getitem__, default=None)
         if longest is None or sizes[longest] < 32:
-            return [abridge(text, tokens // len(texts)) for text in texts]
+            # The templates' own words are too many. The last holds the task, so it yields least.
+            last = abridge(texts[-1], max(count_tokens(texts[-1]) - excess, tokens * 7 // 8))
+            share = (tokens - count_tokens(last)) // max(len(texts) - 1, 1)
+            return [*(abridge(text, share) for text in texts[:-1]), last]
         if longest in _AUTHORED:
             _warn_of_cut(_AUTHORED[longest])
         size = sizes[longest]

@@ -123,4 +123,5 @@ def test_an_export_takes_its_format_from_the_name_and_a_fork_its_own_budget(cli,
     run = cli.json("run", "car-deal", "--max-calls", 1, status=1)[0]["run"]
     cli("export", run, "--out", tmp_path / "turns.CSV")
     assert (tmp_path / "turns.CSV").read_text("utf-8-sig").startswith("run,seq,type")
-    assert cli.json("fork", run, "--max-calls", 200)[-1]["type"] == "run.ended"
+    renamed = ("--set", "agents.buyer.name=Zed")
+    assert "\nZed (" in cli("fork", run, "--turn", 2, *renamed, "--max-calls", 200).stdout

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from folkmoot import AsyncClient
+from folkmoot import AsyncClient, InputError
 from folkmoot.settings import load_settings
 from tests.support.pages import commands
 from tests.support.panels import asked, panel
@@ -210,13 +210,17 @@ def test_the_manuals_command_asks_the_built_in_panel(cli, stub):
 
 
 async def test_a_question_is_asked_whole_or_not_at_all(client, stub):
-    question = {"ask": "word " * 3000 + "Should she resign?", "options": ["yes", "no"]}
-    document = {"kind": "panel", "agents": [{"name": "Ann"}], "question": question}
+    article = "word " * 3000
+    question = {"ask": "{{ me.private.read }}Should she resign?", "options": ["yes", "no"]}
+    agents = [{"name": "Ann", "private": {"read": article}}]
+    document = {"kind": "panel", "agents": agents, "question": question, "data": {"read": article}}
+    with pytest.raises(InputError, match=r"question\.ask.*limits\.prompt_tokens"):
+        await client.run(document | {"question": {"ask": "{{ data.read }}"}})
     result = await client.run(document)
     assert (result.outcome["missing"], stub.requests) == (["ann"], [])
     assert any("limits.prompt_tokens" in getattr(e, "reason", "") for e in result.events)
     await client.run(document | {"limits": {"prompt_tokens": 6000}})
-    assert question["ask"] in prompt_of(stub.requests[0])
+    assert f"{article}Should she resign?" in prompt_of(stub.requests[0])
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,11 @@ PRICE = Slot(type="integer", min=100, max=30_000)
         ("No, I do not.", YES_NO, "no"),
         ("I would say no because it is dear", YES_NO, "no"),
         ("Yes, there is no doubt.", YES_NO, "yes"),
+        ("No, not yet.", YES_NO, "no"),
+        ("No, no deal was made.", YES_NO, "no"),
+        ("Yes they did.", YES_NO, "yes"),
+        ("B) Ann: she has the best plan", PEOPLE, "Ann"),
+        ("Ann should respond next.", PEOPLE, "Ann"),
         ("b)", YES_NO, "no"),
         ("Option A", YES_NO, "yes"),
         ("Next: **Ada\\_Lovelace**", PEOPLE, "Ada Lovelace"),
@@ -56,6 +61,7 @@ def test_a_decorated_option_is_recognised(reply, options, wanted):
         ("Ann is not my choice", PEOPLE),
         ("I oppose Ann.", PEOPLE),
         ("Anyone but Ann", PEOPLE),
+        ("Against: Ann", PEOPLE),
         ("Ann is a liar, so I back her opponent.", PEOPLE),
         ("I have no vote, but many support Ann.", PEOPLE),
         ("Ann? Never.", PEOPLE),
@@ -86,7 +92,7 @@ def test_a_number_is_read_as_people_write_it(raw):
     [
         *(99, 30_001, 200.5, True, None, [200], {"price": 200}, float("nan"), float("inf")),
         *("", "cheap", "200 or 300", "200-300", "2e3", "-200", "−200", "-$200", "200 million"),
-        *("200,5", "9" * 400, "Error 503", "Retry in 300 seconds", "200 more would be too many"),
+        *("200,5", "9" * 400, "Error: 503", "Retry in 300 seconds", "200 more would be too many"),
     ],
 )
 def test_a_number_is_never_clamped_rounded_or_picked(raw):
@@ -99,6 +105,7 @@ def test_a_number_is_never_clamped_rounded_or_picked(raw):
     [
         (Slot(type="integer", min=1, max=5), "4/5", 4),
         (Slot(type="integer", min=1, max=5), "I give it 2 out of 5.", 2),
+        (Slot(type="integer"), "Roughly USD 450 per month", 450),
         (Slot(type="integer", min=0), 0, 0),
         (Slot(type="boolean"), "No.", False),
         (Slot(type="boolean"), True, True),

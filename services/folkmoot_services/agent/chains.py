@@ -1,6 +1,5 @@
 """Runs a chain: questions, tools and custom steps, one after another."""
 
-import math
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from folkmoot.domain.answers import AnswerError, read_answer
 from folkmoot.domain.base import Json, Sampling
 from folkmoot.domain.chains import CustomStep, QuestionStep, Step, ToolStep
 from folkmoot.domain.expressions import ExpressionError, expression, show, template
-from folkmoot.domain.fitting import fitted
+from folkmoot.domain.fitting import TASK_SHARE, fitted, too_long
 from folkmoot.domain.messages import Answered, Ask
 from folkmoot.domain.question import ANSWER, Posed, Question, Slot
 from folkmoot.domain.seeds import derive
@@ -19,14 +18,13 @@ from folkmoot.errors import InputError
 from folkmoot.models.types import ModelUnavailableError
 from folkmoot.plugin_calls import Kind, Plugin, PluginError
 from folkmoot.plugins import find
-from folkmoot.prompting import TASK_SHARE
 from folkmoot_services.agent import replies
 from folkmoot_services.agent.custom_steps import Interview
 from folkmoot_services.agent.prompter import Prompter
 from folkmoot_services.agent.speech import clean
 
 _LONE_VALUE = re.compile(r"\{\{(?!-)((?:(?!\}\}).)+)(?<!-)\}\}", re.S)
-_NOTES_SHARE = 0.25
+_NOTES_SHARE, _NOTES_FRAME = 0.25, 30
 
 
 async def ask(request: Ask, calls: Calls) -> Answered:
@@ -64,7 +62,9 @@ def with_notes(prompter: Prompter, task: str, notes: Json, shown: Collection[str
     lines = [f"- {name}: {show(value)}" for name, value in notes.items() if name not in shown]
     if not lines:
         return task
-    lines = fitted(lines, int(prompter.request.prompt_tokens * _NOTES_SHARE))
+    tokens = prompter.request.prompt_tokens
+    left = tokens * TASK_SHARE - count_tokens(task) - _NOTES_FRAME
+    lines = fitted(lines, int(min(tokens * _NOTES_SHARE, left)))
     return prompter.text("notes", notes="\n".join(lines), task=task)
 
 
@@ -134,11 +134,8 @@ async def answer(prompter: Prompter, step: str, posed: Posed, sampling: Sampling
     if not all(slot.possible for slot in posed.slots.values()):
         raise AnswerError("The question has no possible answer.")
     request, refusal = prompter.request, ""
-    if (size := count_tokens(posed.ask)) > request.prompt_tokens * TASK_SHARE:
-        raise AnswerError(
-            f"The question has about {size:,} tokens, and is not asked in part. Shorten it, or "
-            f"raise limits.prompt_tokens to {math.ceil(size / TASK_SHARE):,} or more."
-        )
+    if problem := too_long(count_tokens(posed.ask), request.prompt_tokens):
+        raise AnswerError(problem)
     slots = None if posed.single and posed.slots[ANSWER] == Slot() else posed.slots
     for attempt in range(request.attempts):
         reply = await prompter.complete(

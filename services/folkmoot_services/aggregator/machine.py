@@ -10,12 +10,12 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.chains import QuestionStep, names_used
 from folkmoot.domain.expressions import UNDECIDED, show, template
 from folkmoot.domain.external import delegate_question, public_slots
+from folkmoot.domain.fitting import TASK_SHARE
 from folkmoot.domain.machine import Machine, Waiting
 from folkmoot.domain.panel import Panel
 from folkmoot.domain.question import ANSWER, Posed, Slot
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.words import count_tokens
-from folkmoot.prompting import TASK_SHARE
 from folkmoot_services.aggregator.combine import combine
 from folkmoot_services.aggregator.roll import Roll
 from folkmoot_services.aggregator.synthesis import Synthesis

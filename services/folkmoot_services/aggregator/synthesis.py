@@ -21,8 +21,8 @@ class Synthesis:
         self, question: str, brief: str, answers: Iterable[tuple[str, str]], tokens: int
     ) -> None:
         """`tokens` is the part of a prompt that a task may take."""
-        self._question, self._brief = abridge(question, tokens // 3), brief
-        taken = _FRAME_TOKENS + count_tokens(self._question) + count_tokens(brief)
+        self._question, self._brief = abridge(question, tokens // 4), abridge(brief, tokens // 3)
+        taken = _FRAME_TOKENS + count_tokens(self._question) + count_tokens(self._brief)
         self._room = min(max(tokens - taken, _LEAST_TOKENS), _MOST_TOKENS)
         self.answer: str | None = None
         self.fault: str | None = None

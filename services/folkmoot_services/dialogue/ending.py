@@ -69,6 +69,8 @@ def outcome(rules: Rules) -> Json:
 
 
 def _agree(wanted: object, verdict: object) -> bool:
+    """A verdict that says neither yes nor no is no disagreement."""
     if isinstance(wanted, bool) and isinstance(verdict, str):
-        return match_option(verdict, ["yes", "true"] if wanted else ["no", "false"]) is not None
+        said = match_option(verdict, ["yes", "true", "no", "false"])
+        return said is None or (said in ("yes", "true")) == wanted
     return show(wanted) == show(verdict)

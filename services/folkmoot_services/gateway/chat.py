@@ -75,7 +75,8 @@ def scenario_for(request: ChatRequest) -> Loaded:
     # A council's prompt has the question in the transcript, and again in the goal.
     tokens = base.limits.prompt_tokens + 4 * count_tokens(question) + count_tokens(earlier)
     overrides: Json = {"data": base.data | {"question": question}, "limits.prompt_tokens": tokens}
-    overrides["name"] = f"{base.name}: {' '.join(question.split())[:_NAMED]}"
+    start = "".join(filter(str.isprintable, " ".join(question.split())[:_NAMED]))
+    overrides["name"] = f"{base.name}: {start}"
     if earlier:
         # As data, the chat is inserted and never read as a template.
         overrides["data"]["earlier"] = earlier

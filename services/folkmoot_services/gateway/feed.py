@@ -32,14 +32,16 @@ class Feed:
         It stops when the run has ended or is removed, and when the gateway begins to drain.
         A listener who cannot reconnect elsewhere stays `to_the_last`, until the feed is closed.
         """
-        while not self._closed and (to_the_last or not self._draining):
+        while not self._closed:
             if entries := await self._runs.entries(info.run, after, after + _PAGE):
                 yield entries
                 if entries[-1].is_a("run.ended"):
                     return
                 after = entries[-1].seq
-                if len(entries) == _PAGE:
+                if len(entries) == _PAGE and not self._draining:
                     continue
+            if self._draining and not to_the_last:
+                return
             if not await self._wait(info.run, after):
                 if await self._is_over(info, after):
                     return

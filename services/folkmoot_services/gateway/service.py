@@ -18,7 +18,7 @@ from folkmoot_services.gateway.feed import Feed
 
 __all__ = ["check_exposure", "listening"]
 
-_GRACE, _CHAT_GRACE = 25, 20
+_GRACE, _CHAT_GRACE = 20, 15
 
 
 class _Server(uvicorn.Server):

@@ -148,18 +148,18 @@ class Talking(Listening[Talk]):
         held = [talk for _, talk in sorted(self._talks.items()) if talk.reason not in _BROKEN_OFF]
         outcomes = [talk.outcome for talk in held if not talk.skipped]
         skipped = self.started.skipped + len(held) - len(outcomes)
-        return self.closed(len(outcomes), averages(map(self._measured, outcomes)), skipped)
+        return self.closed(len(outcomes), averages(outcomes) | self._judged(outcomes), skipped)
 
-    def _measured(self, outcome: Json) -> Json:
-        """Add for each option of a judge whether it was chosen, and each of a judge's fields."""
-        more: Json = {}
+    def _judged(self, outcomes: Sequence[Json]) -> dict[str, float]:
+        """Return the share of each of a judge's options, and the mean of each of its fields."""
+        found: dict[str, float] = {}
         for name, question in self.spec.judge.items():
-            if isinstance(said := outcome.get(name), dict):
-                more |= {f"{name}.{field}": value for field, value in said.items()}
-            elif said is not None:
-                tally = question.tally({name: said}, self.public) if question.options else {}
-                more |= {f"{name}.{option}": count for option, count in tally.items()}
-        return outcome | more
+            said = {str(n): o[name] for n, o in enumerate(outcomes) if o.get(name) is not None}
+            parts = averages(said.values()) if question.fields else {}
+            if question.options and said:
+                parts = {o: n / len(said) for o, n in question.tally(said, self.public).items()}
+            found |= {f"{name}.{part}": value for part, value in parts.items()}
+        return found
 
 
 def _polls_read(world: World, talk: Talk) -> list[str]:

@@ -176,7 +176,8 @@ class Owner:
             causes = chain([cause_of(message)], repeat(""))
             commit.events += zip(decision.events, causes, strict=False)
             commit.pause = commit.pause or decision.pause
-            bulk = machine.within is not None or len(machine.waiting.keys) > _LIVE_REQUESTS
+            in_society = machine.within is not None or machine.service == PARENT
+            bulk = in_society or len(machine.waiting.keys) > _LIVE_REQUESTS
             trace = loaded.stages.parent(machine, decision.requests)
             for request in decision.requests:
                 commit.sends.append(send := dispatch(keys, request, trace, bulk=bulk))

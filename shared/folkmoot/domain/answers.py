@@ -22,17 +22,20 @@ _EVERYDAY = ("no", "a", "i")
 """Options that are also the small words of any sentence, as in "I have no idea"."""
 _DENIED = re.compile(r"\0 (?:is|s|was|would) (?:not|never) |\0 (?:isn|wasn|wouldn) t ")
 _LETTER = re.compile(r"\W*(?:option |answer:? )?\(?([a-z])(?:[).:]\W*|\W*)", re.IGNORECASE)
-_NEGATIONS = frozenset(["no", "not", "never", "neither", "nor", "t", "cannot", "except"])
+_NEGATIONS = frozenset(
+    ["no", "not", "never", "neither", "nor", "t", "cannot", "except", "against", "error"]
+)
 _CLAUSE_END = re.compile(
-    r", but\b|[,;!?\n(，。；！？—–]|\.(?!\w)| - |\b(?:because|since)\b", re.IGNORECASE
+    r", but\b|[,;:!?\n()，。；：！？—–]|\.(?!\w)| - |\b(?:because|since)\b", re.IGNORECASE
 )
 _CHOOSING = frozenset(
     re.findall(
         r"\w+",
-        """a about an answer around at be best certainly choice choose course d definitely final
-        for gets give go going i is it ll m am move my next of offer option pick please prefer price
-        probably rate rating s say score select should speak speaker support sure take that the
-        then think this to vote voting we will with would 我 选 择""",
+        """a about am an answer approximately around at back be best bid certainly choice choose
+        chose course d definitely eur final for from gbp gets give go going hear i is it let ll m
+        move my next of offer option per pick picked please prefer price probably rate rating
+        reply respond roughly s say score select should speak speaker support sure take that the
+        then think this to usd vote voted voting we will winner with would 我 选 择 投 票 给""",
     )
 )
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
@@ -89,7 +92,9 @@ def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
     if len(named) != 1:
         return None
     before, _, after = (part.split() for part in spoken.partition("\0"))
-    if _NEGATIONS.intersection(before[-4:] + after[:1]) or _DENIED.search(spoken):
+    if not before and named[0].lower() in _TRUTHS:
+        return None if _DENIED.search(spoken) else named[0]
+    if _DENIED.search(spoken) or (len(after) <= 2 and _NEGATIONS.intersection(after)):
         return None
     return named[0] if _only_chooses(reply, words(named[0])) else None
 
@@ -97,7 +102,7 @@ def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
 def _only_chooses(reply: str, choice: Sequence[str], unit: int = 0) -> bool:
     """Whether the clause with `choice` has only words such as "I pick", and `unit` more after it.
 
-    "I oppose Ann" and "Error 3" name an option too, and no list of such words could be complete.
+    "I oppose Ann" and "Retry in 3 s" name one too, and no list of such words could be complete.
     """
     said = [(word, n) for n, part in enumerate(_CLAUSE_END.split(reply)) for word in words(part)]
     for start in range(len(said) - len(choice) + 1):
@@ -105,7 +110,8 @@ def _only_chooses(reply: str, choice: Sequence[str], unit: int = 0) -> bool:
         if [word for word, _ in said[start:end]] == choice:
             before = {word for word, clause in said[:start] if clause == said[start][1]}
             after = {word for word, clause in said[end:] if clause == said[end - 1][1]}
-            return before <= _CHOOSING and len(after - _CHOOSING) <= unit
+            negated = _NEGATIONS.intersection(word for word, _ in said[max(start - 4, 0) : start])
+            return not negated and before <= _CHOOSING and len(after - _CHOOSING) <= unit
     return False
 
 
@@ -118,7 +124,7 @@ def _lone_number(text: str) -> float | None:
     found = {number_in(token) for token in NUMBER.findall(text)}
     if len(found) != 1 or re.search(r"\d[eE][-+]?\d", text):
         return None
-    return found.pop() if _only_chooses(NUMBER.sub(" 0 ", text), ["0"], unit=1) else None
+    return found.pop() if _only_chooses(NUMBER.sub(" 0 ", text), ["0"], unit=2) else None
 
 
 def describe(slot: Slot) -> str:

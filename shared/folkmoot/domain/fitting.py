@@ -1,11 +1,25 @@
-"""Fits a list of texts, such as memories, into its share of a prompt."""
+"""Fits texts, such as memories, into their share of a prompt."""
 
+import math
 from collections.abc import Sequence
 
 from folkmoot.domain.words import count_tokens, shorten
 
+TASK_SHARE = 0.75
+"""The part of a prompt that a question or a goal can count on."""
+
 _LEAST_EACH = 60
 _PER_LINE = 2
+
+
+def too_long(question_tokens: int, prompt_tokens: int) -> str | None:
+    """Say why a question cannot be asked, as half of one would get an answer to another."""
+    if question_tokens <= prompt_tokens * TASK_SHARE:
+        return None
+    return (
+        f"The question has about {question_tokens:,} tokens, and is not asked in part. Shorten it, "
+        f"or raise limits.prompt_tokens to {math.ceil(question_tokens / TASK_SHARE):,} or more."
+    )
 
 
 def most_important(texts: Sequence[str], importance: Sequence[float], tokens: int) -> list[int]:

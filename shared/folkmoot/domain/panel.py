@@ -84,6 +84,7 @@ class Panel(Scenario):
             chain = self.chain_named(self.chain, ("chain",))
             shape |= check_chain(chain, shape, ("chains", self.chain))
         self.question.check(shape, ("question",))
+        self.check_length(self.question.ask, ("question", "ask"))
         if not self.question.ask.strip():
             raise ScenarioError("The question is empty. Write one.", ("question", "ask"))
         if (self.gather.quorum or 0) > self.size:

@@ -89,6 +89,8 @@ def _normal(rng: random.Random, mean: float, sd: float, least: float, most: floa
         return rng.gauss(mean, sd)
     if not least <= mean <= most:
         raise ValueError
+    if not sd:
+        return mean
     curve = NormalDist(mean, sd)
     low, high = curve.cdf(least), curve.cdf(most)
     return mean if low == high else curve.inv_cdf(rng.uniform(low or 1e-16, high - 1e-16))

@@ -9,10 +9,12 @@ from folkmoot.domain.agents import Agent, Label, name_agents
 from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text
 from folkmoot.domain.chains import Chain
 from folkmoot.domain.checks import check_template, shape_of
-from folkmoot.domain.expressions import Shape
+from folkmoot.domain.expressions import UNDECIDED, ExpressionError, Shape, template
+from folkmoot.domain.fitting import too_long
 from folkmoot.domain.memory import Document, Retrieval
 from folkmoot.domain.population import MAX_AGENTS, Population
 from folkmoot.domain.seeds import MAX_SEED
+from folkmoot.domain.words import count_tokens
 from folkmoot.errors import Place, ScenarioError, suggest
 
 PUBLIC: Shape = dict.fromkeys(("id", "name", "role", "persona"))
@@ -123,6 +125,19 @@ class Scenario(Frozen):
             check_template(agent.prompt, dict.fromkeys(_SYSTEM), ("agents", position, "prompt"))
         for name, names in PROMPT_NAMES.items():
             check_template(getattr(self.prompts, name), dict.fromkeys(names), ("prompts", name))
+
+    def tokens_in(self, source: str) -> int:
+        """Measure a template as far as can be before the run: with only `data` filled in."""
+        program = template(source)
+        try:
+            scope = dict.fromkeys(program.names, UNDECIDED) | {"data": self.data}
+            return count_tokens(program.evaluate(scope, lenient=True))
+        except ExpressionError:
+            return 0
+
+    def check_length(self, ask: str, place: Place) -> None:
+        if problem := too_long(self.tokens_in(ask), self.limits.prompt_tokens):
+            raise ScenarioError(problem, place)
 
     def chain_named(self, name: str, place: Place) -> Chain:
         if name not in self.chains:

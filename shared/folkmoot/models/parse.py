@@ -20,9 +20,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def without_reasoning(text: str) -> str:
     """Remove <think> blocks, also one that never closes or that the chat template opened."""
-    if "<|channel|>" in text:
+    if "<|channel|>" in text and "<|message|>" in text:
         # The raw form of gpt-oss, where only the channel named `final` is the reply.
-        text = text.partition("<|channel|>final<|message|>")[2].partition("<|")[0]
+        text = text.partition("<|channel|>final")[2].partition("<|message|>")[2].partition("<|")[0]
     kept: list[str] = []
     start: int | None = 0
     for tag in _REASONING.finditer(text):

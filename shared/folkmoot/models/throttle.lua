@@ -1,7 +1,7 @@
 -- Admit one call if the sliding window has room for it.
 -- KEYS[1]  a list: "MICROSECONDS TOKENS TOTAL" for each admitted call, oldest first. TOTAL is a
 --          running sum of the tokens, so the window's sum is the difference between its two ends.
--- KEYS[2]  exists while a call that is not bulk has asked within two windows
+-- KEYS[2]  the tokens of the last call that was not bulk, for two windows
 -- ARGV     tokens, request limit, token limit (0 for none), window in milliseconds, 1 for bulk
 -- Returns  0 if the call is admitted, or else the milliseconds until the oldest one leaves.
 local tokens, max_requests, max_tokens = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -11,9 +11,10 @@ local now = clock[1] * 1000000 + clock[2]
 
 -- Bulk calls would take each place as it came free, so they leave a quarter while others call.
 if ARGV[5] ~= '1' then
-  redis.call('SET', KEYS[2], '', 'PX', 2 * ARGV[4])
+  redis.call('SET', KEYS[2], ARGV[1], 'PX', 2 * ARGV[4])
 elseif redis.call('EXISTS', KEYS[2]) == 1 then
-  max_requests, max_tokens = math.ceil(max_requests * 0.75), math.ceil(max_tokens * 0.75)
+  local left = math.max(max_tokens - redis.call('GET', KEYS[2]), 1)
+  max_requests, max_tokens = math.ceil(max_requests * 0.75), math.min(max_tokens * 0.75, left)
 end
 
 local function entry(index)

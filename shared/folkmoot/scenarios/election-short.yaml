@@ -9,7 +9,7 @@ agents:
   - {id: pavel, name: Pavel, persona: You are an unemployed builder with no car. You want work.}
 network: {type: ring}
 rounds: 2
-memory: {top: 2}
+memory: {top: 2, recency: 10}
 sampling: {max_tokens: 50}
 
 phases:

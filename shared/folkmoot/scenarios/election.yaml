@@ -7,7 +7,8 @@ setting: The harbour town of Saltwick is electing a mayor. The candidates are Re
 agents: {file: election/voters.yaml}
 network: {type: small_world, k: 4, p: 0.1}
 rounds: 6
-memory: {top: 4}
+# Recency counts for much, so that voters talk about the part that they have just heard.
+memory: {top: 4, recency: 6}
 
 chains:
   listen:

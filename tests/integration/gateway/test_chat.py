@@ -107,7 +107,7 @@ async def test_what_cannot_be_honoured_is_refused(chat):
 
 @pytest.mark.parametrize("model", ["panel", "council"])
 async def test_a_long_question_and_the_instructions_reach_the_agents_whole(chat, stub, model):
-    question = "word " * 3900 + "Should I sign?"
+    question = "\x1b[0m" + "word " * 3900 + "Should I sign?"
     messages = [
         {"role": "system", "content": "Mind the small print."},
         {"role": "assistant", "content": "Well. " * 1000},

@@ -65,6 +65,11 @@ async def test_bulk_calls_leave_room_only_while_others_call(redis):
     assert await admitted("shared", False, 1) == 1
     assert await admitted("shared", True, 10) == 5
     assert await admitted("shared", False, 10) == 2
+    rate = Rate("tokens", None, 100)
+    await throttle.admit(rate, 40, bulk=False)
+    while not await throttle.admit(rate, 5, bulk=True):
+        pass
+    assert await throttle.admit(rate, 40, bulk=False) == 0
 
 
 async def test_bulk_calls_that_wait_for_the_rate_hold_up_no_other(redis, stub, connect):

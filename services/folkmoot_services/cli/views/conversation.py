@@ -16,10 +16,13 @@ _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 class ConversationView(View):
     def __init__(self, started: ev.RunStarted, *, verbose: bool, live: bool) -> None:
         super().__init__(started, verbose=verbose, live=live)
-        scenario = parse_scenario(started.scenario)
+        self._adopt(started.scenario)
+
+    def _adopt(self, document: Json) -> None:
+        scenario = parse_scenario(document)
         assert isinstance(scenario, Conversation)
         self._scenario = scenario
-        self._agents = {a.id: a for a in scenario.seat(scenario.people(started.seed))}
+        self._agents = {a.id: a for a in scenario.seat(scenario.people(self.started.seed))}
         self._colours = dict(zip(self._agents, cycle(_COLOURS), strict=False))
 
     def _name(self, agent: str | None) -> str:
@@ -36,6 +39,8 @@ class ConversationView(View):
                     a.name + (f" ({a.role})" if a.role else "") for a in self._agents.values()
                 )
                 out.print(safe(", ".join(people), "dim"))
+            case ev.RunForked():
+                self._adopt(event.scenario)
             case ev.TurnSpoken():
                 self._show_turn(event)
             case ev.SpeakerChosen() if self.verbose or event.by == "fallback":

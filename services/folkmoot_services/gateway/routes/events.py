@@ -90,4 +90,8 @@ async def export(
     await check_exportable(system, run, form)
     media_type, ending = _FILES[form]
     headers = {"Content-Disposition": f'attachment; filename="{run}.{ending}"'}
-    return StreamingResponse(export_text(system.runs, run, form), 200, headers, media_type)
+    pieces = export_text(system.runs, run, form)
+    if form == "jsonl":
+        return StreamingResponse(pieces, 200, headers, media_type)
+    # The others come in one piece, or are refused.
+    return Response("".join([piece async for piece in pieces]), 200, headers, media_type)

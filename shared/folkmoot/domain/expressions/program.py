@@ -77,6 +77,8 @@ class Program:
         for node in (self.tree, *self.tree.find_all(nodes.Compare)):
             if isinstance(node, nodes.Compare) and (path := _path(node.expr)):
                 other = node.ops[0].expr
+                if node.ops[0].op not in ("eq", "ne") and isinstance(other, nodes.Const):
+                    continue
                 for part in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
                     if isinstance(part, nodes.Const) and isinstance(part.value, str):
                         yield path, part.value

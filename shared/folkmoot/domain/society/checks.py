@@ -101,6 +101,7 @@ def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) ->
             check_template(phase.ask, shape, (*place, "ask"))
         case Poll():
             _check_poll(phase, shape, names.alone | {"tally": None}, place)
+            society.check_length(phase.ask, (*place, "ask"))
         case Rewire():
             check_expression(phase.drop, names.paired, (*place, "drop"))
             check_expression(phase.add, names.paired, (*place, "add"))
