@@ -88,10 +88,16 @@ def test_up_serves_other_commands_restarts_what_dies_and_stops_cleanly(cli, stub
         ended = log.find("ended", "dialogue")
         assert (ended["run"], ended["trace_id"]) == (result.run, result.events[0].trace_id)
 
+        Path("alone.yaml").write_text("agents: [{id: me, driver: human}]")
+        waiting = cli("run", "alone.yaml", "--detach").stdout.strip()
         processes = family(up.pid)
         up.send_signal(signal.SIGINT)
         assert up.wait(60) == 0
     wait_until(lambda: not any(map(alive, processes)))
+    assert [info["run"] for info in cli.json("ls", "--status", "ended")] == [result.run]
+    listed = cli("ls")
+    assert waiting in listed.stdout
+    assert "`folkmoot up` has stopped" in listed.stderr
     assert {span.service for span in collector.whole(ended["trace_id"])} == {"dialogue", "agent"}
 
 

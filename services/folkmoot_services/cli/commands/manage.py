@@ -9,6 +9,7 @@ import typer
 from folkmoot_services.cli import options as opt
 
 if TYPE_CHECKING:
+    from folkmoot.bus.runs import RunInfo
     from folkmoot.system import System
 
 ORDER = 30
@@ -39,8 +40,12 @@ def ls(
     from folkmoot_services.cli.session import with_system
     from folkmoot_services.cli.terminal import note, out, print_json, table
 
-    infos = with_system(lambda system: system.runs.newest(None if status else limit))
-    infos = [info for info in infos if status in (None, info.status)][:limit]
+    async def read(system: "System") -> list["RunInfo"]:
+        if system.embedded and await system.runs.members(system.keys.within("").running):
+            note("`folkmoot up` has stopped. Its runs go on at the next `up`, or with `resume`.")
+        return await system.runs.newest(None if status else limit)
+
+    infos = [info for info in with_system(read) if status in (None, info.status)][:limit]
     if as_json:
         for info in infos:
             print_json(info.model_dump())
