@@ -3,7 +3,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --ext
 	--custom-compile-command "make pin" pyproject.toml
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-setup lint pin
+.PHONY: help setup demo test test-setup test-programs lint pin
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -15,12 +15,15 @@ setup: .venv/.runtime ## Create .venv with the folkmoot command; install Redis i
 demo: setup ## Let two personas find a third place (SEED=n sets the seed)
 	@$(BIN)/folkmoot run third-place $(if $(SEED),--seed $(SEED))
 
-test-setup: setup .venv/.dev ## Install what the tests need
-	@scripts/system.sh chromium
+test-setup: setup .venv/.dev test-programs ## Install what the tests need
+
+test-programs:
+	@scripts/system.sh redis chromium
 	@scripts/tools.sh
 
+# Three at once keep two cores busy, since many tests wait for a lease or a timer.
 test: test-setup ## Run the tests (ARGS="-k name" goes to pytest)
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -n 2 $(ARGS)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the imports between layers
 	$(BIN)/ruff check
