@@ -1,5 +1,7 @@
 """A broken scenario is refused on load, with the place and the fix."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from folkmoot.errors import InputError
@@ -128,3 +130,21 @@ def test_check_exits_with_2(case, tmp_path, cli):
     done = cli("check", written(tmp_path, old, new), status=2)
     assert expected[-1] in " ".join(done.stderr.split())
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("key", "source", "is_refused"),
+    [
+        ("when", "data.news", True),
+        ("when", "turn > 0 and not data.news", True),
+        ("goal", "{% if data.news %}Tell it.{% endif %}", True),
+        ("when", "data.news == 'yes'", False),
+        ("goal", "Say {{ data.news or 'nothing' }}.", False),
+    ],
+)
+def test_the_word_no_is_not_taken_for_a_switch(key, source, is_refused):
+    protocol = {"start": "a", "states": {"a": {"go": {"to": "b", key: source}}, "b": {}}}
+    scenario = {"agents": [{"id": "al"}, {"id": "bo"}], "protocol": protocol}
+    assert load(scenario | {"data": {"news": False}}).document["data"] == {"news": False}
+    with pytest.raises(InputError, match="counts as true") if is_refused else nullcontext():
+        load(scenario | {"data": {"news": "no"}})

@@ -6,7 +6,7 @@ from folkmoot.errors import InputError
 from folkmoot.files.overrides import apply_assignments, apply_overrides
 
 DOCUMENT = {
-    "data": {"question": "Why?", "places": ["a", "b"], "v1.2": 1},
+    "data": {"question": "Why?", "places": ["a", "b"], "v1.2": 1, "news": True},
     "agents": [{"id": "dealer", "private": {"floor": 1}}, {"name": "Dr. Amra"}, {"name": "Bo"}],
     "phases": [{"talk": {}}, {"poll": {"id": "vote"}}, {"poll": {"id": "mood"}}, {"reflect": None}],
 }
@@ -24,6 +24,8 @@ DOCUMENT = {
         ("data.places=[yes, 2]", ("data", "places"), ["yes", 2]),
         ("data.places.1=c", ("data", "places"), ["a", "c"]),
         ("data.v1.2=3", ("data", "v1.2"), 3),
+        ("data.news=No", ("data", "news"), False),
+        ("data.news='no'", ("data", "news"), "no"),
         ("limits.turns=4", ("limits",), {"turns": 4}),
         ("setting=Note: room #5", ("setting",), "Note: room #5"),
         ("phases.vote.ask=Who?", ("phases", 1, "poll", "ask"), "Who?"),
@@ -52,6 +54,7 @@ def test_an_assignment_changes_a_copy(assignment, place, value):
         ("data.places.2=x", "It has 2"),
         ("data.question.x=1", "single value"),
         ("phases.poll.ask=x", "fits 2 items"),
+        ("data.news=without", "true or false"),
         ("data.places=[a", "not closed"),
         ("limits.turns=1e999", "infinity"),
     ],

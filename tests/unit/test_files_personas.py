@@ -28,6 +28,7 @@ def read(tmp_path):
         CLEAN.replace("20.5", "２０．５").replace("Zoë", "\x1b[32mZoë\x1b[0m"),
         "NAME;Age;BIO;Private.Budget\r\nZoë;34;Bakes;20,5\r\nBo;51;Sings;1.200,00\r\n",
         CLEAN.replace(",", "\t"),
+        CLEAN + "\nSource: the parish register,,,\n",
         "\ufeffsep=|\n" + CLEAN.replace(",", "|"),
         "Members, spring\nExported,2024-01-02\n,,,\n" + CLEAN + ",,,\n\n",
         "".join(f",{line},,\n" for line in CLEAN.splitlines()),
@@ -54,6 +55,28 @@ def test_a_mark_for_a_missing_number_is_an_empty_cell(read):
     assert (bo["persona"], bo["private"]) == ({"country": "ZA"}, {"cap": 5})
 
 
+def test_a_column_of_true_and_false_can_be_tested(read):
+    agents = read("p.csv", "name,car,film\nAl,TRUE,True\nBo,false,Grit\nCy,n/a,\n")
+    personas = [agent["persona"] for agent in agents[:2]]
+    assert personas == [{"car": True, "film": "True"}, {"car": False, "film": "Grit"}]
+    assert not agents[2].get("persona")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "notice"),
+    [
+        ("p.csv", "Al,nurse\nBo,cook\n", "header is read as: Al, nurse"),
+        ("p.yaml", "Al: A nurse.\nBo: A cook.", "read as one person"),
+    ],
+)
+def test_a_reading_that_may_lose_someone_is_pointed_out(read, caplog, name, text, notice):
+    read("clean.csv", CLEAN)
+    read("one.yaml", "job: nurse\ntown: Hull")
+    assert caplog.text == ""
+    assert len(read(name, text)) == 1
+    assert notice in caplog.text
+
+
 def test_commas_under_a_lone_heading_are_text(read):
     agents = read("p.csv", "persona\nTall, calm\nShort, loud\n")
     assert [agent["persona"] for agent in agents] == ["Tall, calm", "Short, loud"]
@@ -72,6 +95,12 @@ def test_commas_under_a_lone_heading_are_text(read):
         ("p.csv", "name,privte.cap\nAl,5", "would be public"),
         ("p.json", '[{"name": "Al"}, 5]', "item 2"),
         ("p.json", '{"nodes": [], "links": []}', "no people"),
+        (
+            "p.yaml",
+            "farmers: [{name: Al}]\nbakers: [{name: Bo}]",
+            "lists of people: farmers, bakers",
+        ),
+        ("p.yaml", "year: 1\npeople: [{name: Al}]\nmembers: [{name: Bo}]", "several lists"),
         ("p.jsonl", '{"name": "Al"}\n{"name": \n', "line 2"),
         ("LICENSE", "Permission is granted, to all.\n", "Use CSV"),
     ],
@@ -90,6 +119,9 @@ def test_a_broken_file_is_refused_with_the_place(read, name, text, message):
         ("p.json", {"people": [{"First Name": "Al", "LAST_NAME": "Ito", "age": 3}]}),
         ("p.json", {"Al Ito": {"age": 3}}),
         ("p.json", {"name": {"0": "Al Ito"}, "age": {"0": 3}}),
+        ("p.json", {"name": ["Al Ito"], "age": [3]}),
+        ("p.json", {"columns": ["name", "age"], "index": [0], "data": [["Al Ito", 3]]}),
+        ("p.json", {"places": [{"name": "Hall"}], "people": [{"name": "Al Ito", "age": 3}]}),
         ("p.jsonl", '{"agent_name": "Al Ito", "age": 3}\n\n'),
         ("p.yaml", "name: study\nagents:\n  - {name: Al Ito, persona: {age: 3}}"),
     ],

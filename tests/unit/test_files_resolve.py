@@ -120,6 +120,11 @@ def test_the_manuals_examples_resolve(folder):
 
 
 GRAPH = nx.Graph([(0, 1, {"weight": 2, "kind": "kin"}), (1, 2, {"weight": 1, "kind": "work"})])
+IGRAPH = (
+    '<graphml><key id="v" for="node" attr.name="name"/><graph>'
+    + "".join(f'<node id="n{n}"><data key="v">{n}</data>x</node>' for n in range(3))
+    + '<edge source="n0" target="n1"/><edge source="n1" target="n2"/></graph></graphml>'
+)
 
 
 @pytest.mark.parametrize(
@@ -134,6 +139,13 @@ GRAPH = nx.Graph([(0, 1, {"weight": 2, "kind": "kin"}), (1, 2, {"weight": 1, "ki
         "My ties\nId;Source;Target;Weight\n7;0;1;0,5\n8;1;2;1",
         "node1,node2\n0, 1\n1, 2",
         "who,whom\n0,1\n1,2",
+        ",u,v\n5,0,1\n7,1,2",
+        ",0,1\n0,0,1\n1,1,2",
+        ",0,1\n,1,2",
+        "source,weight,target\n0,5,1\n1,5,2",
+        "0 1 2\n1 2 1",
+        "0 1 0.5\n1 2",
+        IGRAPH,
     ],
 )
 def test_each_network_format_gives_the_same_ties(tmp_path, text):
@@ -155,6 +167,8 @@ def test_a_first_edge_is_not_taken_for_a_header(tmp_path):
         ('{"nodes": [0], "links": [{"source": 0}]}', "edge 1 needs"),
         ('{"people": []}', "not node-link"),
         (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0", "matrix"),
+        ("\n".join(nx.generate_adjlist(nx.complete_graph(4))), "more than two ids"),
+        ("al,bo,cy\nbo,cy,al", "more than two ids"),
         ("# nothing", "no nodes"),
     ],
 )

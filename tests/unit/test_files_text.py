@@ -36,6 +36,7 @@ def test_each_encoding_reads_like_utf8(tmp_path, content, encoding):
     [
         (b"PK\x03\x04rest", "Save it as CSV"),
         (b"%PDF-1.7", "PDF"),
+        (b"{\\rtf1\\ansi Hello}", "rich text"),
         (bytes(range(256)), "binary"),
         (bytes(64), "binary"),
         ((RUSSIAN + "x").encode() + b"\xe9", "line 3: the encoding"),

@@ -32,7 +32,10 @@ _POINT, _COMMA = _style(".", ","), _style(",", ".")
 
 
 def typed_details(cells: list[str], delimiter: str) -> list[Cell]:
-    """Return numbers if the whole column clearly holds them, else the text as written."""
+    """Return numbers or booleans if the whole column clearly holds them, else the text."""
+    truths = [_BOOLEANS.get(cell.lower(), "") for cell in cells if not _MISSING.fullmatch(cell)]
+    if truths and "" not in truths:
+        return [_BOOLEANS.get(cell.lower(), "") for cell in cells]
     if not all(_is_number(cell) or _MISSING.fullmatch(cell) for cell in cells):
         return list(cells)
     try:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
@@ -14,6 +15,7 @@ from folkmoot.files.text import read_text
 MAX_EDGES = 1_000_000
 
 _ENDS = (("source", "target"), ("from", "to"))
+_NODE_NAME = ("node", "name")
 _HEADER = re.compile(
     r"source target|from to|src (dst|dest|tgt|trg)|ego alter|sender (receiver|recipient)"
     r"|(source|from)\w+ (target|to)\w+|\w+(source|from) \w+(target|to)"
@@ -21,6 +23,9 @@ _HEADER = re.compile(
 # These are headers above numbers or names, but could be the first edge among ids like them.
 _PAIRED_HEADER = re.compile(r"(node|id|agent|person|user|name|vertex|v)(?:1 \1[2]|a \1b)")
 _NUMBERED = re.compile(r"([a-z]+)[_ -]?(?:[0-9]+|[a-z])")
+
+_Layout = tuple[int, tuple[int, int]]
+"""The first row of an edge list that holds a tie, and the columns of its ends."""
 
 
 def read_network(path: Path | str) -> dict[str, Any]:
@@ -107,6 +112,8 @@ def _graphml(text: str, source: str) -> tuple[list[str], list[list[str]]]:
     """Stream the XML through expat: networkx's reader cannot be told to refuse entities."""
     nodes: list[str] = []
     edges: list[list[str]] = []
+    name_keys: set[str] = set()
+    names: dict[str, list[str]] = {}
     parser = expat.ParserCreate("utf-8", " ")
 
     def element(tag: str, attributes: dict[str, str]) -> None:
@@ -115,6 +122,10 @@ def _graphml(text: str, source: str) -> tuple[list[str], list[list[str]]]:
             nodes.append(_id(attributes.get("id"), f"{where}: this node"))
         elif name == "edge":
             edges.append(_ends(attributes, f"{where}: this edge"))
+        elif name == "key" and (attributes.get("for"), attributes.get("attr.name")) == _NODE_NAME:
+            name_keys.add(attributes.get("id", ""))
+        elif name == "data" and nodes and attributes.get("key") in name_keys:
+            parser.CharacterDataHandler = names.setdefault(nodes[-1], []).append
         elif name == "hyperedge":
             raise InputError(f"{where}: a tie joins two agents. Write the hyperedge as edges.")
 
@@ -125,10 +136,16 @@ def _graphml(text: str, source: str) -> tuple[list[str], list[list[str]]]:
         )
 
     parser.StartElementHandler, parser.EntityDeclHandler = element, entity
+    parser.EndElementHandler = lambda _: setattr(parser, "CharacterDataHandler", None)
     try:
         parser.Parse(text.lstrip().encode(), True)
     except expat.ExpatError as error:
         raise InputError(f"{source} is not valid GraphML: {error}. Export it again.") from None
+    # igraph numbers its nodes n0, n1..., and keeps what they are called in an attribute.
+    called = {node: "".join(names.get(node, ())).strip() for node in nodes}
+    is_numbered = all(node == f"n{number}" for number, node in enumerate(nodes))
+    if is_numbered and len(set(called.values()) - {""}) == len(nodes):
+        return list(called.values()), [[called.get(end, end) for end in edge] for edge in edges]
     return nodes, edges
 
 
@@ -146,12 +163,8 @@ def _edge_list(text: str, source: str) -> tuple[list[str], list[list[str]]]:
         rows = [cells for row in reader if any(cells := [cell.strip() for cell in row])]
     except csv.Error:
         raise InputError(f"{source}: a quote is not closed properly. Check the quotes.") from None
-    if (header := _header(rows[:20])) is not None:
-        start, first = header
-        rows = [row[first:] for row in rows[start + 1 :]]
-    elif len(rows) > 2 and all(_is_matrix_row(row, len(rows)) for row in rows[1:]):
-        raise InputError(f"{source} looks like a matrix. Write one pair of ids on each line.")
-    pairs = [[cell for cell in row[:2] if cell] for row in rows]
+    start, columns = _header(rows[:20]) or _unnamed_ends(rows, source)
+    pairs = [[row[at] for at in columns if at < len(row) and row[at]] for row in rows[start:]]
     return [end for pair in pairs for end in pair], [pair for pair in pairs if len(pair) == 2]
 
 
@@ -164,18 +177,36 @@ def _is_matrix_row(row: list[str], rows: int) -> bool:
     return len(row) == rows > 3 and set(row[1:]) <= {"0", "1"}
 
 
-def _header(rows: list[list[str]]) -> tuple[int, int] | None:
-    """Return the index of the header row and of the first end's column, if there is a header."""
+def _header(rows: list[list[str]]) -> _Layout | None:
+    """Find a header that names the two ends."""
     for index, row in enumerate(rows):
         words = [re.sub(r"[\W_]", "", cell[:40].lower()) for cell in row[:20]]
         below = (cell.lower() for later in rows[index + 1 :] for cell in later[:2])
         stems = {stem[1] for cell in below if (stem := _NUMBERED.fullmatch(cell))}
-        for column in range(len(words) - 1):
-            pair = f"{words[column]} {words[column + 1]}"
+        for one, other in sorted(combinations(range(len(words)), 2), key=lambda at: at[1] - at[0]):
+            pair = f"{words[one]} {words[other]}"
             paired = _PAIRED_HEADER.fullmatch(pair)
             if _HEADER.fullmatch(pair) or (paired and paired[1] not in stems):
-                return index, column
-    ends = [cell for row in rows[1:] for cell in row[:2]]
-    if ends and all(map(str.isdecimal, ends)) and not any(map(str.isdecimal, rows[0][:2])):
-        return 0, 0
+                return index + 1, (one, other)
     return None
+
+
+def _unnamed_ends(rows: list[list[str]], source: str) -> _Layout:
+    """Take the first two columns, unless that would misread the file."""
+    if len(rows) > 2 and all(_is_matrix_row(row, len(rows)) for row in rows[1:]):
+        raise InputError(f"{source} looks like a matrix. Write one pair of ids on each line.")
+    if len(rows) > 1 and len(rows[0]) > 2 and not rows[0][0]:
+        # pandas and R write the rows' numbers under an empty heading.
+        return int(bool(rows[1][0])), (1, 2)
+    ends = {cell for row in rows[1:] for cell in row[:2]}
+    if ends and all(map(str.isdecimal, ends)) and not any(map(str.isdecimal, rows[0][:2])):
+        return 1, (0, 1)
+    further = {cell for row in rows for cell in row[2:] if cell and cell in ends}
+    widths = {sum(map(bool, row)) for row in rows} - {1}
+    # A column of whole weights can look like ids, but it is as long as the others.
+    if further and (len(widths) > 1 or not all(map(str.isdecimal, further))):
+        raise InputError(
+            f"{source} has lines with more than two ids. Write one pair on each line, "
+            "or name the columns in a header such as source,target,weight."
+        )
+    return 0, (0, 1)

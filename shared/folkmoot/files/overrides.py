@@ -12,6 +12,7 @@ from folkmoot.files.plain import MAX_DEPTH, check_plain
 
 # The validator takes any key under these, so a typo would go unnoticed.
 _OPEN_MAPPINGS = frozenset({"data", "private", "cast"})
+_SWITCH = dict.fromkeys(("yes", "on", "true"), True) | dict.fromkeys(("no", "off", "false"), False)
 
 Change = Callable[[Any], Any]
 
@@ -48,7 +49,13 @@ def _typed(text: str, old: object) -> Any:
     if isinstance(old, dict | list) or bare[0] in "[{\"'":
         return None if bare in ("null", "~") else parse_document(bare, "")
     # As a whole document, a sentence would be split at ": " and cut off at " #".
-    return check_plain(bare_value(bare))
+    value = check_plain(bare_value(bare))
+    if isinstance(old, bool) and isinstance(value, str):
+        # Any text counts as true, so a control condition would silently get the treatment.
+        if value.lower() not in _SWITCH:
+            raise ScenarioError("It is true or false. Write one of those, or put text in quotes.")
+        return _SWITCH[value.lower()]
+    return value
 
 
 def _apply(document: dict[str, Any], path: str, change: Change) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Read agents from CSV, JSON, JSON Lines, YAML, or a folder of such files."""
 
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from folkmoot.files import plain
 from folkmoot.files.cells import AmbiguousNumberError, typed_details, typed_facts
 from folkmoot.files.document import parse_document
 from folkmoot.files.json_text import parse_json
-from folkmoot.files.records import is_heading, is_identity, split_key, to_agents, word
+from folkmoot.files.layouts import find_people
+from folkmoot.files.records import is_heading, is_identity, split_key, to_agents
 from folkmoot.files.table import Table, parse_table
 from folkmoot.files.text import natural_key, read_text, unfenced
 
@@ -22,12 +24,11 @@ _TABLES = (".csv", ".tsv", ".tab")
 _LINES = (".jsonl", ".ndjson")
 _DOCUMENTS = (".json", ".jsonc", ".yaml", ".yml")
 _FORMATS = "CSV, TSV, JSON, JSON Lines or YAML"
-_LISTS: tuple[str, ...]
-_LISTS = ("agents", "personas", "person", "persons", "people", "profiles", "users", "members")
-_LISTS += ("characters", "participants", "respondents", "records", "rows", "items", "data")
 _WHOLE_WITH_POINT = re.compile(r"[0-9]+\.0")
 _NOTES = r"\s*(?:(?://|#).*\n\s*)*"
 _TWO_OBJECTS = re.compile(rf"{_NOTES}\{{.*\}}[ \t,]*\n{_NOTES}\{{")
+
+log = logging.getLogger(__name__)
 
 Located = list[tuple[str, Json]]
 """Records or agents, each with the words that point to it in a message."""
@@ -86,12 +87,17 @@ def _records(path: Path) -> Located:
         suffix not in (*_LINES, *_DOCUMENTS) and not text.lstrip().startswith(("{", "[", "- "))
     ):
         table = parse_table(text, source, is_heading)
-        if suffix not in _TABLES and not any(map(is_heading, table.columns)):
-            raise InputError(f"{source} has no header such as name or persona. Use {_FORMATS}.")
+        if not any(map(is_heading, table.columns)):
+            if suffix not in _TABLES:
+                raise InputError(f"{source} has no header such as name or persona. Use {_FORMATS}.")
+            first = ", ".join(table.columns)[:80]
+            log.warning(
+                "%s has no column of names or ids. Its header is read as: %s", source, first
+            )
         return _table_records(table, source)
     if _TWO_OBJECTS.match(text) or (suffix in _LINES and text.lstrip().startswith('"')):
         return _line_records(text, source)
-    people = _people(parse_document(text, source))
+    people = find_people(parse_document(text, source), source)
     places = (f"{source}, item {number}" for number in range(1, len(people) + 1))
     return [_located(where, person) for where, person in zip(places, people, strict=True)]
 
@@ -124,46 +130,6 @@ def _line_records(text: str, source: str) -> Located:
         if len(records) > MAX_AGENTS:
             break
     return records
-
-
-def _people(document: Any) -> list[Any]:
-    """Find the people in a parsed file: a list, a list under a key, a mapping by id, or one."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    personal = any(map(is_heading, document))
-    for key, value in document.items():
-        certain = word(key) in ("agents", "personas")
-        if certain or (not personal and word(key) in _LISTS):
-            if isinstance(value, list) and (certain or all(isinstance(v, dict) for v in value)):
-                return value
-            if isinstance(value, dict) and (certain or len(document) == 1):
-                return _people(value)
-    values = list(document.values())
-    if not values or ("nodes" in document and not document.keys().isdisjoint({"links", "edges"})):
-        return []
-    if len(values) == 1 and isinstance(values[0], list) and _are_people(values[0]):
-        return values[0]
-    if not personal and _are_people(values):
-        return [_keyed(key, person) for key, person in document.items()]
-    if all(isinstance(v, dict) and v and all(map(str.isdecimal, v)) for v in values):
-        # pandas writes a column at a time unless told otherwise.
-        rows = dict.fromkeys(row for column in values for row in column)
-        if len(rows) * len(values) <= plain.MAX_VALUES:
-            return [{key: column.get(row) for key, column in document.items()} for row in rows]
-    return [document]
-
-
-def _are_people(values: list[Any]) -> bool:
-    if not values or not all(isinstance(value, dict) and value for value in values):
-        return False
-    alike = len(values) > 1 and all(value.keys() == values[0].keys() for value in values)
-    return alike or all(any(map(is_heading, value)) for value in values)
-
-
-def _keyed(key: str, person: Json) -> Json:
-    taken = {word(name) for name in person}
-    label = "name" if key != key.lower() and "name" not in taken else "id"
-    return ({label: key} if label not in taken else {"key": key}) | person
 
 
 def _table_records(table: Table, source: str) -> Located:

@@ -136,7 +136,8 @@ class _Resolver:
             raise ScenarioError(f"{pattern!r} has over {MAX_MATCHES:,} matches. Narrow it.", place)
         if not files:
             raise ScenarioError(
-                f"No file matches {str(pattern)[:200]!r}. Paths are relative to {root}.", place
+                f"No file matches {str(pattern)[:200]!r} in {root.resolve()}. Check the path.",
+                place,
             )
         return sorted(files, key=natural_key)
 

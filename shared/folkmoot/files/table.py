@@ -21,6 +21,7 @@ _DELIMITERS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*\n', re.I)
 _SAMPLE_ROWS = 50
 _TOTAL = re.compile(r"((grand )?totals?|summe|gesamt|average|合计|总计):?", re.I)
+_FOOTNOTE = re.compile(r"(source|note)s?: ", re.I)
 _UNIT = re.compile(r"[-–—:]*|\(.{1,20}\)|\[.{1,20}\]|[%$€£]|years|kg|cm|km|m|s|USD|EUR")
 
 
@@ -70,14 +71,15 @@ def parse_table(text: str, source: str, is_heading: Callable[[str], bool]) -> Ta
 
 
 def _without_notes(body: list[Row]) -> list[Row]:
-    """Drop a row of units or Qualtrics' two rows under the header, and totals at the foot."""
+    """Drop a row of units or Qualtrics' two rows under the header, and totals or a note below."""
     if len(body) > 2 and body[1][1][0].startswith('{"ImportId":'):
         body = body[2:]
     if len(body) > 1 and all(map(_UNIT.fullmatch, body[0][1])):
         body = body[1:]
     if len(body) > 1:
         label, *figures = filter(None, body[-1][1])
-        if _TOTAL.fullmatch(label) and not any(map(str.isalpha, "".join(figures))):
+        is_total = _TOTAL.fullmatch(label) and not any(map(str.isalpha, "".join(figures)))
+        if is_total or (_FOOTNOTE.match(label) and not figures):
             body = body[:-1]
     return body
 

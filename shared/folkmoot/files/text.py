@@ -22,6 +22,7 @@ _SIGNATURES = {
     b"PK\x03\x04": "a spreadsheet, Word or zip file. Save it as CSV or plain text (UTF-8)",
     b"\xd0\xcf\x11\xe0": "an Excel or Word file. Save it as CSV or plain text (UTF-8)",
     b"%PDF-": "a PDF. Save its text as a plain text file",
+    b"{\\rtf": "rich text. Save it as plain text (UTF-8)",
     b"\x1f\x8b": "compressed. Unpack it first",
 }
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"]

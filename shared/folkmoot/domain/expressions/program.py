@@ -83,6 +83,17 @@ class Program:
                     if isinstance(part, nodes.Const) and isinstance(part.value, str):
                         yield path, part.value
 
+    def switches(self, *, is_guard: bool) -> Iterator[tuple[str, ...]]:
+        """Yield each lookup that is used only for whether it is true."""
+        choices = (self.tree, *self.tree.find_all((nodes.If, nodes.CondExpr)))
+        todo = [node.test for node in choices if isinstance(node, nodes.If | nodes.CondExpr)]
+        todo += [self.tree] * is_guard
+        while todo:
+            if isinstance(node := todo.pop(), nodes.And | nodes.Or | nodes.Not):
+                todo += node.iter_child_nodes()
+            elif path := _path(node):
+                yield path
+
 
 @lru_cache(maxsize=4096)
 def expression(source: str) -> Program:
