@@ -20,6 +20,7 @@ from folkmoot.bus.connection import connect, explain, is_outage
 from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.domain.base import Frozen, Json
 from folkmoot.errors import InputError, UnavailableError
+from folkmoot.files.plain import check_plain
 from folkmoot.plugin_calls import in_thread
 from folkmoot.settings import Settings, load_settings
 from folkmoot.system import redis_url
@@ -205,7 +206,7 @@ class _Desk:
         try:
             body = json.loads(fields[b"request"]) | {"run": fields[b"run"], "key": fields[b"key"]}
             value = await _call(self._member.function, MemberRequest.model_validate(body))
-            text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+            text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=check_plain)
         except Exception as error:
             log.exception("The member %s failed.", self._member.name)
             return {"error": f"{type(error).__name__}: {error}"[:500].encode(errors="replace")}

@@ -106,7 +106,11 @@ class Plugin:
             result = await result if inspect.isawaitable(result) else result
         except PluginError:
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            # A cancellation that nobody here asked for is the function's own failure.
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
             # Its message may hold a key or an address, which is for the operator's eyes alone.
             where = traceback.extract_tb(error.__traceback__)[-1]
             log.warning("The %s raised %r (%s, line %s).", self, error, where[0], where[1])

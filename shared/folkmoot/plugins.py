@@ -116,6 +116,9 @@ def _import_file(name: str) -> None:
     # Named by its path, so that a plugin called random.py hides no module.
     if str(path) in sys.modules or any(file and Path(file).resolve() == path for file in loaded):
         return
+    # Last, so that the files beside it can be imported and hide no module either.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     spec = importlib.util.spec_from_file_location(str(path), path)
     assert spec is not None
     assert spec.loader is not None

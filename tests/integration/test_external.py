@@ -7,6 +7,7 @@ import threading
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import folkmoot
@@ -112,6 +113,12 @@ async def test_calls_run_at_once_and_each_sees_only_its_own_secret(client, optio
         assert (request.kind, request.ask) == ("answer", "Build it?")
         assert sorted(request.fields["answer"]["options"]) == ["no", "yes"]
         assert re.findall("#(.)", request.model_dump_json()) == [request.agent["id"]]
+
+
+async def test_a_program_may_answer_with_a_numpy_number(client, options):
+    scenario = panel(programs("a")) | {"question": {"ask": "How warm?", "score": [1, 9]}}
+    async with served(options, lambda request: np.int64(7)):
+        assert (await client.run(scenario | {"combine": "mean"})).outcome["answers"] == {"a": 7}
 
 
 async def test_a_dead_program_does_not_hang_a_panel_without_a_deadline(client):

@@ -53,6 +53,7 @@ def test_a_decorated_option_is_recognised(reply, options, wanted):
         ("maybe", YES_NO),
         ("yes or no", YES_NO),
         ("I have no idea", YES_NO),
+        ("Yes? I do not know.", YES_NO),
         ("I cannot say yes", YES_NO),
         ("c)", YES_NO),
         ("Nobody", YES_NO),

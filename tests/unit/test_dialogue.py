@@ -211,7 +211,7 @@ def test_the_outcome_sees_every_agent_and_null_for_an_unmade_move():
     [
         ("Yes.", {"agreed": "yes", "disagreements": []}),
         ("no", {"agreed": "no", "disagreements": ["agreed"]}),
-        ("perhaps", {"agreed": None, "missing": ["agreed"], "disagreements": []}),
+        ("perhaps", {"agreed": None, "missing": ["agreed"], "disagreements": None}),
     ],
 )
 def test_a_judge_sees_nothing_private_and_is_held_against_the_moves(answer, verdict):

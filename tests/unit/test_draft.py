@@ -26,6 +26,12 @@ def test_one_line(line, turn):
     assert (draft.move, draft.fields, draft.text) == turn
 
 
+def test_a_value_keeps_its_spaces_where_no_words_follow():
+    draft = Draft({"vote": Choice(slots=SLOTS, worded=False)}, awaited=True)
+    draft.take_line("pay=by card price=5 or so")
+    assert (draft.fields, draft.text) == ({"pay": "by card", "price": "5 or so"}, "")
+
+
 def test_what_is_missing_is_asked_for_piece_by_piece():
     draft, asked = Draft(MOVES, awaited=True), []
     for line in ["1", "5", "Cash.", "2"]:

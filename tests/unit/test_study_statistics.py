@@ -120,13 +120,22 @@ def test_each_outcome_is_summed_up_by_its_type_and_keeps_its_own_column():
 def test_a_change_of_model_within_a_condition_is_pointed_out():
     def cautions(*models):
         runs = [
-            ended(n % 2, n).model_copy(update={"usage": {"models": [m]}})
+            ended(n % 2, n).model_copy(update={"chat_models": tuple(m)})
             for n, m in enumerate(models)
         ]
         return "".join(Analysis(TWO, runs).cautions())
 
     assert "different models" in cautions("a", "a", "b")
     assert cautions("a", "b", "a", "b") == ""
+    assert cautions("ab", "ab", "a") == ""
+
+
+def test_the_interval_of_a_polls_share_holds_only_shares():
+    values = [(0, 0, 0.1), (0, 1, 0.9), (1, 0, 0.8), (1, 1, 0.3)]
+    results = [ended(c, seed, **{"vote.share.a": v, "mood": v}) for c, seed, v in values]
+    share, mood = Analysis(TWO, results).measures
+    assert (share.estimates[0][1:], share.differences[0].interval[2:]) == ((0.5, 0, 1), (-1, 1))
+    assert mood.estimates[0].low < 0
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ async def _once(
             raise ModelUnavailableError(str(error)) from None
         try:
             return {"value": await run(plugin)}
-        except (PluginError, AnswerError) as error:
+        except (PluginError, AnswerError, ExpressionError) as error:
             return {"fault": str(error)}
 
     outcome = await calls.once(f"{kind} {step}", produce)

@@ -60,11 +60,10 @@ def outcome(rules: Rules) -> Json:
         if question.expect is not None
     }
     if expected:
-        result["disagreements"] = [
-            name
-            for name, wanted in expected.items()
-            if (said := talk.verdicts.get(name)) is not None and not _agree(wanted, said)
-        ]
+        given = {name: said for name in expected if (said := talk.verdicts.get(name)) is not None}
+        differing = [name for name, said in given.items() if not _agree(expected[name], said)]
+        # A judge who gave no answer has not agreed.
+        result["disagreements"] = differing if differing or len(given) == len(expected) else None
     return result
 
 

@@ -175,7 +175,7 @@ class Dialogue(Machine[Conversation]):
         if agent.driver != "human" and self.talk.refusals % attempts == 0:
             detail = (
                 f"{agent.name} made no legal move in {attempts} attempts; `folkmoot show "
-                f"{self.run} -v` has each reason. Resume to try again, perhaps with another model."
+                f"{self.run} -v` has each reason. Resume to try again, once the cause is mended."
             )
             if self.within:
                 detail += f" To count this talk as missing, first `folkmoot cancel {self.run}`."

@@ -21,6 +21,7 @@ _NUMERAL = re.compile(r"-?\d{1,15}(?:\.\d+)?")
 _EVERYDAY = ("no", "a", "i")
 """Options that are also the small words of any sentence, as in "I have no idea"."""
 _DENIED = re.compile(r"\0 (?:is|s|was|would) (?:not|never) |\0 (?:isn|wasn|wouldn) t ")
+_ASKED_BACK = re.compile(r"\W*\w+\?")
 _LETTER = re.compile(r"\W*(?:option |answer:? )?\(?([a-z])(?:[).:]\W*|\W*)", re.IGNORECASE)
 _NEGATIONS = frozenset(
     ["no", "not", "never", "neither", "nor", "t", "cannot", "except", "against", "error"]
@@ -93,7 +94,7 @@ def _within(reply: str, spoken: str, spelt: Mapping[str, str]) -> str | None:
         return None
     before, _, after = (part.split() for part in spoken.partition("\0"))
     if not before and named[0].lower() in _TRUTHS:
-        return None if _DENIED.search(spoken) else named[0]
+        return None if _DENIED.search(spoken) or _ASKED_BACK.match(reply) else named[0]
     if _DENIED.search(spoken) or (len(after) <= 2 and _NEGATIONS.intersection(after)):
         return None
     return named[0] if _only_chooses(reply, words(named[0])) else None

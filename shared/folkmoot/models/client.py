@@ -3,14 +3,14 @@
 import asyncio
 import gc
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-from folkmoot.domain.base import Json
 from folkmoot.errors import FolkmootError, suggest
-from folkmoot.models import replies, targets
+from folkmoot.models import embeddings, replies, targets
 from folkmoot.models.dialect import encode
 from folkmoot.models.faults import CallError
 from folkmoot.models.line import Line
@@ -31,11 +31,8 @@ if TYPE_CHECKING:
     from folkmoot.local.model import LocalModel
     from folkmoot.models.wire import Wire
 
-T = TypeVar("T")
 Use = tuple[str, str | None]
 """What a line is for: "chat" and a profile, or "embeddings" or "moderations" and None."""
-
-EMBEDDING_BATCH = 96
 
 
 class Models:
@@ -81,25 +78,17 @@ class Models:
 
     async def embed(self, texts: Sequence[str], recheck: Recheck | None = None) -> Embedded:
         """Return a vector for each text, from the embedding model of the default endpoint."""
-        model = self._settings.embedding_model or ""
-        vectors: list[Sequence[float]] = []
-        tokens, cost = 0, 0.0
-        for start in range(0, len(texts), EMBEDDING_BATCH):
-            # OpenAI refuses an empty input.
-            batch = [text or " " for text in texts[start : start + EMBEDDING_BATCH]]
-            read = partial(
-                replies.read_embeddings, texts=batch, price=self._settings.prices.get(model)
-            )
-            body = {"model": model, "input": batch}
-            size = replies.estimate_tokens(*batch)
-            part = await self._post("embeddings", body, read, size, recheck, waited=start > 0)
-            vectors += part.vectors
-            tokens, cost = tokens + part.tokens, cost + part.cost
-        return Embedded(vectors, tokens, cost)
+        line, waited = await self._line(("embeddings", None))
+        price = self._settings.prices.get(line.target.model)
+        with _explained(line):
+            return await embeddings.embed(line, texts, price, recheck, waited)
 
     async def moderate(self, text: str) -> str | None:
         """Return the categories for which the default endpoint flags `text`, if it does."""
-        return await self._post("moderations", {"input": text}, replies.read_moderation)
+        line, _ = await self._line(("moderations", None))
+        with _explained(line):
+            body = partial(encode, {"input": text})
+            return await line.call("moderations", body, replies.read_moderation)
 
     async def probe(self, profile: str | None) -> str:
         """Check the address, key and model without paying for a call. Return what was found."""
@@ -147,23 +136,6 @@ class Models:
             case _, str(profile):
                 return targets.profile_target(self._settings, profile)
         return targets.default_target(self._settings)
-
-    async def _post(
-        self,
-        path: str,
-        body: Json,
-        read: Callable[[Any], T],
-        tokens: int = 0,
-        recheck: Recheck | None = None,
-        waited: bool = False,
-    ) -> T:
-        line, opened = await self._line((path, None))
-        try:
-            return await line.call(
-                path, lambda: encode(body), read, tokens, recheck, waited | opened
-            )
-        except CallError as error:
-            raise ModelUnavailableError(line.target.explain(error)) from None
 
     async def _line(self, use: Use) -> tuple[Line, bool]:
         """Return the line for `use`, and whether that meant waiting. Callers share one opening."""
@@ -220,11 +192,17 @@ def _import_sdk() -> None:
             gc.enable()
 
 
-async def _listing(line: Line) -> dict[str, str]:
+@contextmanager
+def _explained(line: Line) -> Iterator[None]:
     try:
-        return await line.listing()
+        yield
     except CallError as error:
         raise ModelUnavailableError(line.target.explain(error)) from None
+
+
+async def _listing(line: Line) -> dict[str, str]:
+    with _explained(line):
+        return await line.listing()
 
 
 def _only_model(target: Target, listed: dict[str, str]) -> str:

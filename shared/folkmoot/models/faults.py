@@ -16,8 +16,9 @@ _QUOTA = re.compile(
 )
 _KEY = re.compile(r"(invalid|incorrect).api.key|api.key.(not valid|invalid|expired)|valid api key")
 _OVERFLOW = re.compile(
-    r"context.(length|size|window|limit)|(prompt|input) is too long|maximum (model|prompt) length"
-    r"|too many (input )?tokens|input token count|reduce the length|max_new_tokens. must be"
+    r"context.(length|size|window|limit)|(prompt|input) is too (long|large)"
+    r"|maximum (model|prompt) length|too many (input )?tokens|input token count"
+    r"|reduce the length|max_new_tokens. must be"
 )
 _FILTERED = re.compile(r"content.(filter|policy|management)|usage policy|was flagged")
 _MODEL = re.compile(

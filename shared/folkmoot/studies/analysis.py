@@ -1,8 +1,10 @@
 """A study's rows, its outcomes by condition, and the differences between conditions."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from folkmoot.domain.base import Json
@@ -44,6 +46,14 @@ class Measure:
     @property
     def name(self) -> str:
         return self.outcome if self.category is None else f"{self.outcome} = {self.category}"
+
+
+def _mixes_models(group: Sequence[Result]) -> bool:
+    """Agents may have models of their own, and in some runs one of them may never be asked."""
+    counted = [result for result in group if result.counted]
+    used = {frozenset(result.chat_models) for result in counted}
+    apart = any(one - other and other - one for one, other in combinations(used, 2))
+    return apart or any(result.changed_model for result in counted)
 
 
 class Analysis:
@@ -95,8 +105,7 @@ class Analysis:
         }
 
     def cautions(self) -> Iterator[str]:
-        used = [{tuple(r.usage.get("models", ())) for r in g if r.counted} for g in self.groups]
-        if any(len(sets - {()}) > 1 for sets in used):
+        if any(map(_mixes_models, self.groups)):
             yield "Runs of one condition used different models. See `models` in runs.csv."
         if ignored := sorted({name for result in self.results for name in result.ignored}):
             yield f"The endpoint refused {' and '.join(ignored)}, so runs went without."
@@ -147,10 +156,15 @@ class Analysis:
         ]
         alone = intervals.share if is_share else intervals.mean
         paired = intervals.share_difference if is_share else intervals.mean_difference
+        of_poll = "share" in name.split(".")[:-1] and all(
+            0 <= value <= 1 for seeds in values for value in seeds.values()
+        )
+        least, most = (0, 1) if of_poll else (-math.inf, math.inf)
 
         def difference(first: int, second: int) -> Difference:
             a, b = values[first], values[second]
-            return Difference(first, second, paired([(a[s], b[s]) for s in a if s in b]))
+            interval = paired([(a[s], b[s]) for s in a if s in b])
+            return Difference(first, second, interval.within(-most, most))
 
         return Measure(
             name,
@@ -158,6 +172,6 @@ class Analysis:
             is_share,
             values,
             nulls=[len(seeds) - len(kept) for seeds, kept in zip(found, values, strict=True)],
-            estimates=[alone(list(seeds.values())) for seeds in values],
+            estimates=[alone(list(seeds.values())).within(least, most) for seeds in values],
             differences=[difference(*pair) for pair in self._contrasts],
         )

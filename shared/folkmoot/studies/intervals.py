@@ -18,6 +18,12 @@ class Interval(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    def within(self, least: float, most: float) -> "Interval":
+        """Leave out the values that cannot be."""
+        if self.low is None or self.high is None:
+            return self
+        return self._replace(low=max(self.low, least), high=min(self.high, most))
+
 
 def mean(values: Sequence[float], scale: float = 0) -> Interval:
     """Student's t. Values that are all alike say nothing of their spread, so they get no bounds.

@@ -44,6 +44,9 @@ class Result(Frozen):
     offers: tuple[Point, ...] = ()
     ignored: tuple[str, ...] = ()
     """The sampling settings that an endpoint refused, so that they had no effect."""
+    chat_models: tuple[str, ...] = ()
+    changed_model: bool = False
+    """Whether one agent or task was served by several models in the course of the run."""
 
     @property
     def ended(self) -> bool:
@@ -66,6 +69,7 @@ async def read_result(runs: Runs, info: RunInfo, condition: int = 0) -> Result:
         if isinstance(log[0], ev.RunStarted) and log[0].scenario.get("kind") != "panel":
             counts.update(count(log, "conversation"))
     rows = await usage_rows(runs, info.run)
+    chats = [row for row in rows if row["model"]]
     last = events[-1] if isinstance(events[-1], ev.RunEnded) else None
     return Result(
         run=info.run,
@@ -82,6 +86,8 @@ async def read_result(runs: Runs, info: RunInfo, condition: int = 0) -> Result:
         polls=tuple(_polls(events, info.kind)),
         offers=tuple(_offers(events)),
         ignored=tuple(sorted(ignored)),
+        chat_models=tuple(sorted({row["model"] for row in chats})),
+        changed_model=len({(row["agent"], row["purpose"]) for row in chats}) < len(chats),
     )
 
 
@@ -127,6 +133,9 @@ def _outcome(events: Sequence[ev.Event], ended: ev.RunEnded, kind: str) -> Json:
                 outcome |= {"tally": counts, "share": shares}
             else:
                 outcome |= {name: outcome.get(name, {}) | counts, f"{name}.share": shares}
+    for name, phase in {e.phase: e for e in events if isinstance(e, ev.PhaseClosed)}.items():
+        if phase.kind == "poll" and not phase.n and name in outcome:
+            outcome[name] = dict.fromkeys(outcome[name])
     return flatten(outcome)
 
 

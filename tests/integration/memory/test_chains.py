@@ -1,6 +1,7 @@
 """Chains, with their tools and custom steps."""
 
 import asyncio
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import folkmoot
 from folkmoot import AsyncClient, InputError, plugins
 from folkmoot.settings import load_settings
 from folkmoot.system import SERVICES
+from tests.support.records import replayed
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.system import eventually, serving
 
@@ -67,9 +69,14 @@ async def hangs():
     await asyncio.Event().wait()
 
 
+async def cancelled():
+    raise asyncio.CancelledError
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
+        (cancelled, "failed with CancelledError"),
         (raises, "failed with OSError"),
         (lambda: next(iter(())), "failed with RuntimeError"),
         (lambda: exit(1), "failed with SystemExit"),
@@ -87,6 +94,26 @@ async def test_a_failing_tool_is_a_missing_answer_and_never_data(client, stub, f
     assert result.outcome["answers"] == {}
     assert "hunter2" not in str(result.events)
     assert stub.requests == []
+
+
+async def test_a_question_that_a_step_cannot_put_replays(client):
+    @folkmoot.step
+    async def pick(step):
+        return await step.ask("Which?", options="choir")
+
+    result = await client.run(panel({"id": "a", "step": "pick"}))
+    assert "choir" in only(result, "answer.missed").reason
+    assert (await replayed(client, result.run)).reworded == []
+
+
+def test_a_plugin_imports_the_file_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "town_halls.py").write_text("def biggest_hall(): return 1")
+    (tmp_path / "t.py").write_text(
+        "import folkmoot, town_halls as t; folkmoot.tool(t.biggest_hall)"
+    )
+    plugins.load_plugins([str(tmp_path / "t.py")])
+    assert plugins.find("tool", "biggest_hall").origin == "town_halls:biggest_hall"
 
 
 async def test_a_move_whose_tool_fails_is_not_spoken(client, caplog):

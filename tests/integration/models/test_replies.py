@@ -67,6 +67,25 @@ async def test_embeddings_keep_their_order_across_batches(stub, connect):
     assert (await models.embed([])).vectors == []
 
 
+async def test_an_endpoints_limits_on_a_batch_and_a_text_are_found(stub, connect):
+    texts = [*(f"form {n}" for n in range(40)), "river " * 500, "tax"]
+    models = connect(embedding_model="e")
+    whole = await models.embed(texts)
+
+    def limited(body):
+        if len(body["input"]) > 8:
+            return Fault(400, "At most 8 inputs")
+        return Fault(413, "Too long") if max(map(len, body["input"])) > 1000 else None
+
+    stub.embedding_script = limited
+    *short, _, last = (await models.embed(texts)).vectors
+    assert (short, last) == (whole.vectors[:40], whole.vectors[-1])
+    assert "river " * 125 in stub.embedded
+    stub.embedding_script = lambda body: Fault(400, "Never")
+    with pytest.raises(ModelUnavailableError, match="Never"):
+        await models.embed(texts)
+
+
 async def test_embeddings_are_retried(stub, connect):
     faults = [Fault(429, "Slow"), Raw({"data": []}), Raw({"data": [{"embedding": [None]}]})]
     stub.embedding_script = lambda body: faults.pop() if faults else None

@@ -10,7 +10,7 @@ import pytest
 from folkmoot.errors import InputError
 from folkmoot.studies.folder import Folder
 from tests.support.societies import VOTE, society
-from tests.support.stub_model import Fault, prompt_of
+from tests.support.stub_model import Fault, Raw, completion, prompt_of
 from tests.support.system import eventually
 
 CHAT = {
@@ -240,6 +240,20 @@ async def test_a_poll_gives_shares_and_nothing_if_nobody_answered(study, stub):
     town = society(VOTE, agents=2, limits={"attempts": 1}) | {"data": CHAT["data"]}
     rows = (await study(town | {"setting": CHAT["setting"]}, PLACES, repeat=1)).rows()
     assert [(row["vote.red"], row["vote.share.red"]) for row in rows] == [(2, 1), (None, None)]
+
+
+async def test_fields_that_nobody_gave_are_not_zero(study, stub):
+    stub.script = lambda body: ""
+    poll = {"poll": {"id": "f", "ask": "Which?", "fields": {"c": {"options": ["x", "y"]}}}}
+    (row,) = (await study(society(poll, agents=2, limits={"attempts": 1}), repeat=1)).rows()
+    assert (row["f.c.x"], row["missing"]) == (None, 2)
+
+
+async def test_a_model_that_changes_within_a_run_is_warned_of(study, stub):
+    names = iter(["old", "old", "new", "new"])
+    stub.script = lambda body: Raw(completion(f"Line {len(stub.requests)}.", model=next(names)))
+    analysis = await study(CHAT | {"limits": {"turns": 4}}, repeat=1)
+    assert "different models" in "".join(analysis.cautions())
 
 
 async def test_a_setting_that_the_endpoint_refused_is_warned_of(study, stub):

@@ -64,11 +64,15 @@ class Draft:
         elif self._awaited and self.move is None and (picked := self._pick(line)):
             self.move, line = picked, ""
         known = {name for choice in self._choices.values() for name in choice.slots}
-        while (given := _FIELD.match(line)) and given[1] in known:
-            self.fields[given[1]] = given[2] or given[3] or given[4] or ""
-            line = line[given.end() :]
-        self.text = line or self.text
         choice = self._choices.get(self.move or "")
+        while (given := _FIELD.match(line)) and given[1] in known:
+            value, line = given[2] or given[3] or given[4] or "", line[given.end() :]
+            # Where no words are spoken, a value runs on to the next field.
+            while choice and not choice.worded and line and line.partition("=")[0] not in known:
+                more, _, line = line.partition(" ")
+                value = f"{value} {more}"
+            self.fields[given[1]] = value
+        self.text = line or self.text
         if choice and not choice.worded and len(choice.slots) == 1 and line and not self.fields:
             self.fields, self.text = dict.fromkeys(choice.slots, line), ""
 

@@ -14,6 +14,7 @@ from folkmoot.domain.answers import MAX_TEXT
 from folkmoot.errors import InputError
 
 _MOST_BYTES = 4 * MAX_TEXT + 1000
+_TERMINAL_LINE = 4096
 _BACKGROUND_WAIT = 0.3
 
 
@@ -51,6 +52,10 @@ class Keyboard:
         if len(raw) > _MOST_BYTES:
             self._open = False
             raise InputError(f"A line of input is over the limit of {MAX_TEXT:,} characters.")
+        if self.is_terminal and b"\x1b" in raw:
+            raise InputError("Arrow keys do not edit here. Type it again, and mend with Backspace.")
+        if self.is_terminal and len(raw) == _TERMINAL_LINE:
+            raise InputError("The terminal cuts a line this long. Send it with `folkmoot say`.")
         return raw.decode("utf-8-sig", "replace").strip() if raw else None
 
     def _read(self) -> bytes:
