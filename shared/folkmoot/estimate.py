@@ -186,13 +186,15 @@ class _Estimator:
         size, steps = society.headcount, society.chains.get(getattr(phase, "chain", None) or "", ())
         match phase:
             case Broadcast():
-                heard = max(map(count_tokens, phase.texts or [phase.text or ""]))
+                written = map(count_tokens, phase.texts or ())
+                heard = max(1, society.tokens_in(phase.text or ""), *written)
                 parts = math.ceil(heard / (society.limits.prompt_tokens * HEARD_SHARE))
                 return self.everyone(size, steps, 0, heard / parts) * parts
             case Talk():
-                pair = (society.sample() * 2)[:2]
+                paid_first = sorted(society.sample(), key=lambda agent: agent.driver != "model")
+                pair = tuple(paid_first * 2)[:2]
                 talk = validate(Conversation, society.conversation(phase) | {"agents": pair})
-                each = self.conversation(talk, pair)
+                each, steps = self.conversation(talk, pair), talk.chains.get(phase.chain or "", ())
                 return each * (size // 2) + self.everyone(size, steps, 0, 2 * _REPLY_TOKENS)
             case Reflect() | Poll():
                 asked = society.tokens_in(phase.ask or "")

@@ -237,12 +237,14 @@ def test_a_poll_is_asked_of_all_at_once_and_a_bad_answer_is_missing():
     assert table.ended.outcome == {"poll": poll | {"missing": ["cy"]}, "ann": 20, "cy": None}
 
 
-def test_after_a_poll_agents_see_the_tally_alone_and_have_spent_no_turn():
+def test_after_a_poll_agents_see_the_tally_and_their_own_vote_and_have_spent_no_turn():
     moves = {"vote": VOTE | {"to": "open", "max": 1}, "talk": {}}
     table = Table(looping(moves, limits={"turns_each": 1}))
     table.answer("no", "bob")
     table.answer("yes", "ann")
-    assert list(map(str, table.asked.history)) == ["(ballot: vote): yes: 1; no: 1"]
+    assert list(map(str, table.asked.history)) == [
+        "(ballot: vote): yes: 1; no: 1 (your own answer: yes)"
+    ]
 
 
 def test_a_fork_drops_an_open_poll_that_its_scenario_no_longer_has():

@@ -15,6 +15,8 @@ def talk(**move):
 
 
 GREET = "phases.0.talk.protocol.states.met.greet"
+FIVE = {"ask": "How much?", "options": [0, 5]}
+GIVE = {"poll": {"id": "give"} | FIVE}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +42,18 @@ GREET = "phases.0.talk.protocol.states.met.greet"
         (society({"broadcast": {"texts": ["a"]}}, rounds=2), "held in 2 rounds"),
         (society(VOTE, {"reflect": {"when": "me.vote == 'Red'"}}), "no option 'Red'.*red"),
         (society({"poll": VOTE["poll"] | {"let": {"red": "1"}}}), "'red' is taken"),
+        (society(GIVE, VOTE | {"when": "me.give == 5"}), "`me.give` is text"),
+        (society(GIVE, VOTE | {"when": "me.give in [5]"}), "`me.give` is text"),
+        (society(GIVE, VOTE | {"when": "not me.give"}), "even '0' counts as true"),
+        (society(GIVE, VOTE | {"when": "polls.give.five"}), "`polls.give.five` is not known"),
+        (society(talk(poll=FIVE, let={"x": "me.greet > 1"})), "`me.greet` is text"),
+        (society(talk(fields={"n": {"options": [5]}}, let={"x": "n == 5"})), "`n` is text"),
+        (
+            society(VOTE | {"when": "me.persona.car"}, agents=[{"persona": {"car": "No"}}]),
+            "word no counts as true",
+        ),
+        (society(GIVE, talk(let={"give": "me.give ~ 1"})), "Only a poll's `let` is kept"),
+        (society({"talk": {"outcome": {"x": "agents.a0.name"}}}), "outcome.x: Any two may meet"),
         (society(VOTE, VOTE), "phases.1.poll.id: The id 'vote' is taken"),
         (society({"poll": {"id": "series", "ask": "?"}}), "'series' is taken"),
         (society({"poll": {"id": "name", "ask": "?"}}), "kept on `me`"),

@@ -29,7 +29,7 @@ class Aggregator(Machine[Panel]):
 
     def configure(self) -> None:
         panel = self.scenario
-        self._agents = {agent.id: agent for agent in panel.people(self.seed)}
+        self._agents = {agent.id: agent for agent in panel.people(self.started.seed)}
         self._outer = self.within.scope if self.within else {}
         self._public = self._outer | {"data": panel.data}
         self._steps = (*panel.steps, QuestionStep.of(panel.question))

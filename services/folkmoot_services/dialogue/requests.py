@@ -66,7 +66,7 @@ def vote(run: Run, rules: Rules, key: str, agent: Agent, ballot: Ballot) -> Ask:
 def _for_agent(
     run: Run, rules: Rules, key: str, agent: Agent, topic: str, needed: Iterable[str]
 ) -> dict[str, Any]:
-    talk, history = rules.talk, rules.talk.transcript.shown
+    talk, history = rules.talk, rules.talk.transcript.shown_to(agent.id)
     heard = history[-1].text if history else ""
     if mood := talk.moods.get(agent.id):
         agent = agent.model_copy(update={"mood": mood})

@@ -11,6 +11,8 @@ from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import Line
 from folkmoot_services.dialogue.transcript import Transcript
 
+_MOST_ZEROS = 12
+
 
 @dataclass(slots=True)
 class Ballot:
@@ -29,6 +31,7 @@ class Ballot:
 class Talk:
     def __init__(self, scenario: Conversation, seed: int, within: ev.Within | None) -> None:
         self.outer = within.scope if within else {}
+        self._first_seed = seed
         self.state = scenario.rules.start
         self.turn = 0
         self.count: Counter[str] = Counter()
@@ -57,7 +60,9 @@ class Talk:
 
     def _configure(self, scenario: Conversation, seed: int) -> None:
         self.scenario, self.seed = scenario, seed
-        self.agents: dict[str, Agent] = {a.id: a for a in scenario.seat(scenario.people(seed))}
+        # A fork may change the seed, but goes on with the same people.
+        people = scenario.people(self._first_seed)
+        self.agents: dict[str, Agent] = {agent.id: agent for agent in scenario.seat(people)}
         self.move_names = tuple(dict.fromkeys(name for _, name, _ in scenario.rules.moves()))
         self.transcript.budget = int(scenario.limits.prompt_tokens * TRANSCRIPT_SHARE)
 
@@ -137,7 +142,10 @@ class Talk:
             self.kept[voter] |= {poll.poll: poll.answers.get(voter), **poll.let.get(voter, {})}
         self._moved(poll, poll.poll, poll.state or self.state)
         if poll.tally:
-            self.transcript.add(Line(speaker=f"(ballot: {poll.poll})", text=show(poll.tally)), seq)
+            few = len(poll.tally) <= _MOST_ZEROS
+            tally = {option: count for option, count in poll.tally.items() if count or few}
+            line = Line(speaker=f"(ballot: {poll.poll})", text=show(tally))
+            self.transcript.add(line, seq, poll.answers)
 
     def _moved(self, event: ev.TurnSpoken | ev.PollClosed, move: str, state: str) -> None:
         self.spoken.append(event)

@@ -2,7 +2,9 @@
 
 from collections import deque
 
+from folkmoot.domain.base import Json
 from folkmoot.domain.conversation import RECAP_EVERY
+from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import Line
 from folkmoot.domain.words import Phrases, count_tokens, phrases, repeats
 
@@ -13,6 +15,7 @@ _STALL_MEMORY = 30
 class Transcript:
     def __init__(self) -> None:
         self.lines: list[Line] = []
+        self._ballots: dict[int, Json] = {}
         self.budget = 0
         self.start = 0
         """The first line that prompts show."""
@@ -33,6 +36,16 @@ class Transcript:
     def shown(self) -> tuple[Line, ...]:
         return tuple(self.lines[self.start :])
 
+    def shown_to(self, agent: str) -> tuple[Line, ...]:
+        """Beside a ballot's tally, each voter is reminded of its own answer."""
+        lines = self.lines[self.start :]
+        for position, answers in self._ballots.items():
+            if agent in answers:
+                line = lines[position - self.start]
+                text = f"{line.text} (your own answer: {show(answers[agent])})"
+                lines[position - self.start] = line.model_copy(update={"text": text})
+        return tuple(lines)
+
     @property
     def stalled(self) -> bool:
         return self._repeats >= _STALL
@@ -41,8 +54,10 @@ class Transcript:
     def needs_recap(self) -> bool:
         return self.start > self.recapped and len(self.lines) - self._recap_at >= RECAP_EVERY
 
-    def add(self, line: Line, seq: int) -> None:
+    def add(self, line: Line, seq: int, answers: Json | None = None) -> None:
         """Add a line. A full window drops half at once, as each drop voids a provider's cache."""
+        if answers:
+            self._ballots[len(self.lines)] = answers
         self.lines.append(line)
         size = count_tokens(line.text) + count_tokens(line.speaker + line.terms)
         self._window.append((size, seq))
@@ -51,6 +66,7 @@ class Transcript:
             while self._size > self.budget // 2 and len(self._window) > 1:
                 size, self.forgotten_upto = self._window.popleft()
                 self._size -= size
+                self._ballots.pop(self.start, None)
                 self.start += 1
             self.shown_recap = self.recap if self.start else ""
 

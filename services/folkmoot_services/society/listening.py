@@ -11,6 +11,7 @@ from folkmoot.domain.messages import Answered, Ask, Line, Reply, Request
 from folkmoot.domain.society.phases import HEARD_SHARE, Broadcast
 from folkmoot.domain.words import shorten
 from folkmoot.memory.chunks import chunks
+from folkmoot_services.society.reliance import read_of
 from folkmoot_services.society.underway import P, Underway
 from folkmoot_services.society.world import World
 
@@ -94,12 +95,18 @@ class Broadcasting(Listening[Broadcast]):
 
     @classmethod
     def start(cls, world: World, spec: Broadcast, round_: int) -> ev.PhaseStarted:
+        started, program = super().start(world, spec, round_), template(spec.text or "")
         if spec.texts is not None:
             text = spec.texts[world.scenario.held(spec).index(round_)]
         else:
-            program = template(spec.text or "")
             text = "" if "me" in program.names else program.evaluate(world.public(round_))
-        return super().start(world, spec, round_).model_copy(update={"text": text})
+        update: Json = {"text": text}
+        if polls := world.reliance.polls_behind(read_of(program, "me")):
+            members = world.agents if started.agents is None else started.agents
+            told = tuple(agent for agent in members if not world.missed(agent, polls))
+            if skipped := len(members) - len(told):
+                update |= {"agents": told, "skipped": skipped}
+        return started.model_copy(update=update)
 
     def prepare(self) -> int:
         spec, text = self.spec, self.started.text
@@ -146,4 +153,4 @@ class Broadcasting(Listening[Broadcast]):
         yield from self.thoughts(agent)
 
     def conclude(self) -> ev.Event:
-        return self.closed(len(self.members))
+        return self.closed(len(self.members), skipped=self.started.skipped)

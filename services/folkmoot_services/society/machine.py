@@ -6,6 +6,7 @@ from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
+from folkmoot.domain.checks import evaluating
 from folkmoot.domain.machine import Machine, Waiting
 from folkmoot.domain.society.phases import Phase
 from folkmoot.domain.society.scenario import Society
@@ -87,7 +88,8 @@ class Rounds(Machine[Society]):
 
     def plan(self) -> ev.Event | Waiting:
         if self.underway:
-            return self.underway.plan() or Waiting(list(self.underway.open))
+            with evaluating("phases", self._phase):
+                return self.underway.plan() or Waiting(list(self.underway.open))
         if len(self.run) > MAX_RUN_ID:
             detail = f"A society's run id has at most {MAX_RUN_ID} characters. Use a shorter one."
             return self.end("failed", {}, detail)
@@ -101,7 +103,8 @@ class Rounds(Machine[Society]):
         return self._start(*upcoming) if upcoming else self.end("completed", self._outcome())
 
     def _start(self, round_: int, phase: Phase) -> ev.PhaseStarted:
-        return _KINDS[phase.kind].start(self.world, phase, round_)
+        with evaluating("phases", phase.key):
+            return _KINDS[phase.kind].start(self.world, phase, round_)
 
     def request(self, key: str) -> msg.Request | None:
         assert self.underway is not None

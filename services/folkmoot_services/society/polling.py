@@ -6,14 +6,15 @@ from statistics import fmean
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
-from folkmoot.domain.expressions import show, template
+from folkmoot.domain.expressions import expression, show, template
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import ChildEnded, Reply, Request
-from folkmoot.domain.protocol import compute_let
 from folkmoot.domain.question import Question
 from folkmoot.domain.society.phases import Poll
 from folkmoot.domain.words import shorten
-from folkmoot_services.society.underway import Underway, averages
+from folkmoot_services.society.means import averages, mean_of
+from folkmoot_services.society.reliance import read_of
+from folkmoot_services.society.underway import Underway
 
 SHARE = 200
 _QUESTION_TOKENS = 60
@@ -77,22 +78,33 @@ class Polling(Underway[Poll]):
 
     def conclude(self) -> ev.Event:
         if closed := self._closed:
-            return self.closed(len(closed.answers), self._results(closed))
+            skipped = sum(len(let) < len(self.spec.let) for let in closed.let.values())
+            return self.closed(len(closed.answers), self._results(closed), skipped)
         shares = [share for _, share in sorted(self._shares.items())]
         answers = {voter: answer for share in shares for voter, answer in share.answers.items()}
         tally = self.spec.tally(answers, self.public)
+        scope = self.public | {"tally": tally, "mean": mean_of(answers.values())}
         return ev.PollClosed(
             poll=self.spec.key,
             round=self.started.round,
             tally=tally,
             missing=tuple(voter for share in shares for voter in share.missing),
             answers=answers,
-            let={v: self._let(v, a, tally) for v, a in answers.items() if self.spec.let},
+            let={v: self._let(v, a, scope) for v, a in answers.items() if self.spec.let},
         )
 
-    def _let(self, voter: str, answer: object, tally: dict[str, int]) -> Json:
-        me = self.world.me(voter) | {self.spec.key: answer}
-        return compute_let(self.spec.let, self.public | {"me": me, "tally": tally})
+    def _let(self, voter: str, answer: object, scope: Json) -> Json:
+        """Leave out each value that rests on an answer which the voter did not give."""
+        world = self.world
+        values: Json = {}
+        scope = scope | {"me": world.me(voter) | {self.spec.key: answer}}
+        for name, source in self.spec.let.items():
+            program = expression(source)
+            polls = world.reliance.polls_behind(read_of(program, "me"), besides=self.spec)
+            earlier = program.names & self.spec.let.keys()
+            if earlier <= values.keys() and not world.missed(voter, polls):
+                values[name] = program.evaluate(scope | values)
+        return values
 
     def _results(self, poll: ev.PollClosed) -> dict[str, float]:
         results: dict[str, float] = dict(poll.tally)

@@ -11,6 +11,7 @@ from folkmoot.domain.expressions import Program, expression
 from folkmoot.domain.seeds import stream
 from folkmoot.domain.society.network import tie
 from folkmoot.domain.society.phases import Rewire
+from folkmoot_services.society.reliance import read_of
 from folkmoot_services.society.underway import Underway
 from folkmoot_services.society.world import World
 
@@ -58,25 +59,18 @@ class _Test:
 
     def __init__(self, world: World, program: Program, public: Json) -> None:
         self.world, self._program, self._public = world, program, public
-        self._kept = {name: world.kept_read(program, name) for name in ("me", "other")}
+        self._kept = {side: read_of(program, side) & world.blank.keys() for side in ("me", "other")}
 
     def lacks(self, agent: str, side: str) -> bool:
-        kept = self.world.minds.kept.get(agent, {})
-        return any(kept.get(name) is None for name in self._kept[side])
+        kept = self.world.kept(agent)
+        return any(kept[name] is None for name in self._kept[side])
 
     def holds(self, me: str, other: str) -> bool:
         pair = {"me": self.world.me(me), "other": self.world.other(other)}
         return bool(self._program.evaluate(self._public | pair))
 
     def kind_of(self, agent: str, side: str) -> str:
-        """Return all that the expression can tell of `agent`."""
-        me, seen = self.world.me(agent), []
-        for path in self._program.paths:
-            value: object = {side: me}
-            for key in path:
-                value = value.get(key) if isinstance(value, dict) else value
-            seen.append(value)
-        return repr(seen)
+        return self.world.kind_of(agent, self._program, side)
 
 
 class _Strangers:

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
-from folkmoot.domain.expressions import show, template
+from folkmoot.domain.conversation import Casting, fill_roles
+from folkmoot.domain.expressions import ExpressionError, show, template
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import ChildEnded, Reply, Request
 from folkmoot.domain.society.phases import Talk
 from folkmoot_services.society.listening import Listening
+from folkmoot_services.society.means import averages
 from folkmoot_services.society.pairing import Pairing
-from folkmoot_services.society.underway import averages
 from folkmoot_services.society.world import World
 
 _BROKEN_OFF = ("failed", "cancelled")
@@ -49,8 +50,24 @@ class Talking(Listening[Talk]):
         first, second = self._pairs[self._task_of[agent]]
         return second if agent == first else first
 
+    def _cast(self, pair: ev.Tie) -> dict[str, Casting]:
+        pairing = Pairing(self.world, self.spec, self.started.round)
+        either = all(all(pairing.roles_open_to(agent)) for agent in pair)
+        return {
+            role: casting.model_copy(update={"among": pair if either else (agent,)})
+            for (role, casting), agent in zip(self.spec.cast.items(), pair, strict=True)
+        }
+
     def scope(self, agent: str) -> Json:
-        return super().scope(agent) | {"other": self.world.other(self._partner(agent))}
+        """Return what expressions see after the talk, with the roles that were held in it."""
+        partner = self._partner(agent)
+        scope = super().scope(agent) | {"other": self.world.other(partner)}
+        if self.spec.cast:
+            pair = self._pairs[self._task_of[agent]]
+            people = [self.world.agents[member] for member in pair]
+            for seated in fill_roles(self._cast(pair), people, self.public["data"]):
+                scope["other" if seated.id == partner else "me"]["role"] = seated.role
+        return scope
 
     def speaker(self, agent: str) -> str:
         return self.world.agents[self._partner(agent)].name
@@ -66,11 +83,9 @@ class Talking(Listening[Talk]):
             return super().request(key)
         pair, document = self._pairs[self.open[key]], self._document
         if self.spec.cast:
-            pairing = Pairing(self.world, self.spec, self.started.round)
-            either = all(all(pairing.roles_open_to(agent)) for agent in pair)
             cast = {
-                role: casting | {"from": list(pair) if either else [agent]}
-                for (role, casting), agent in zip(document["cast"].items(), pair, strict=True)
+                role: document["cast"][role] | {"from": list(casting.among)}
+                for role, casting in self._cast(pair).items()
             }
             document = document | {"cast": cast}
         return self.start_child(key, document, pair, "dialogue")
@@ -145,6 +160,8 @@ class Talking(Listening[Talk]):
             yield from self.thoughts(agent)
 
     def conclude(self) -> ev.Event:
+        if len(self._talks) > 1 and all(talk.reason == "failed" for talk in self._talks.values()):
+            raise ExpressionError(f"Every talk failed. The first: {self._talks[0].detail}")
         held = [talk for _, talk in sorted(self._talks.items()) if talk.reason not in _BROKEN_OFF]
         outcomes = [talk.outcome for talk in held if not talk.skipped]
         skipped = self.started.skipped + len(held) - len(outcomes)
@@ -162,10 +179,11 @@ class Talking(Listening[Talk]):
         return found
 
 
-def _polls_read(world: World, talk: Talk) -> list[str]:
+def _polls_read(world: World, talk: Talk) -> set[str]:
     """Return the polls whose answers any of the talk's expressions or templates reads."""
     text = talk.model_dump_json(exclude={"data"}) + world.scenario.setting
-    return [p for p in world.polls if re.search(rf"(?:\bme|\bother|\])\.{p}\b", text)]
+    read = (name for name in world.blank if re.search(rf"(?:\bme|\bother|\])\.{name}\b", text))
+    return world.reliance.polls_behind(read, besides=talk)
 
 
 def _remarks(move: Json) -> Iterator[ev.Remark]:

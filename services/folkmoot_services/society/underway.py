@@ -3,8 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from math import fsum
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
@@ -174,13 +173,3 @@ class Underway(ABC, Generic[P]):
         )
         child = self.child_id(self.parts_of(key)[1])
         return Start(**run.address(key), child=child, started=started, child_service=service)
-
-
-def averages(rows: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """Average each number and truth value over the rows that have one."""
-    columns: dict[str, list[float]] = {}
-    for row in rows:
-        for name, value in row.items():
-            if isinstance(value, int | float):
-                columns.setdefault(name, []).append(value)
-    return {name: fsum(values) / len(values) for name, values in columns.items()}

@@ -12,6 +12,8 @@ from folkmoot.domain.society.minds import Minds
 from folkmoot.domain.society.network import Ties
 from folkmoot.domain.society.phases import Phase, Poll
 from folkmoot.domain.society.scenario import Society
+from folkmoot_services.society.means import mean_of
+from folkmoot_services.society.reliance import Reliance, read_of
 
 _PASSED_ON = 50
 
@@ -19,7 +21,7 @@ _PASSED_ON = 50
 class World:
     def __init__(self) -> None:
         self.ties, self.minds = Ties(), Minds()
-        self.tallies: dict[str, dict[str, int]] = {}
+        self._tallies: dict[str, Json] = {}
         self.reflected: dict[str, int] = {}
         """How long the log was when each agent's last reflection began."""
         self.remembered = False
@@ -36,13 +38,15 @@ class World:
             if agent.driver == "external"
         }
         self.blank: Json = scenario.kept_names()
-        self.polls = [phase.key for phase in scenario.programme if isinstance(phase, Poll)]
+        self.reliance = Reliance(scenario)
+        self._polls = [phase.key for phase in scenario.programme if isinstance(phase, Poll)]
 
     def apply(self, event: ev.Event) -> None:
         self.ties.apply(event)
         self.minds.apply(event)
         if isinstance(event, ev.PollClosed):
-            self.tallies[event.poll] = event.tally
+            mean = mean_of(event.answers.values())
+            self._tallies[event.poll] = {**event.tally, **({} if mean is None else {"mean": mean})}
         elif isinstance(event, ev.MemoriesFormed) and event.memories:
             self.remembered = True
             self._pass_on(event.memories if self._heard else ())
@@ -61,13 +65,17 @@ class World:
         return own.model_copy(update={"kept": self.kept(agent), "memories": memories})
 
     def outer(self, round_: int) -> Json:
-        return {"round": round_, "polls": {poll: self.tallies.get(poll) for poll in self.polls}}
+        return {"round": round_, "polls": {poll: self._tallies.get(poll) for poll in self._polls}}
 
     def public(self, round_: int) -> Json:
         return self.outer(round_) | {"data": self.scenario.data}
 
     def kept(self, agent: str) -> Json:
-        return self.blank | self.minds.kept.get(agent, {})
+        own = self.minds.kept.get(agent, {})
+        if None not in own.values():
+            return self.blank | own
+        empty = {name for name, value in own.items() if value is None}
+        return self.blank | own | self.reliance.void_without(empty)
 
     def other(self, agent: str) -> Json:
         return self.kept(agent) | self.agents[agent].public()
@@ -75,27 +83,37 @@ class World:
     def me(self, agent: str) -> Json:
         return self.other(agent) | {"private": self.agents[agent].private}
 
-    def kept_read(self, program: Program, name: str) -> set[str]:
-        """Return the kept values that `program` reads of `name`, which is `me` or `other`."""
-        return {path[1] for path in program.paths if path[0] == name and path[1:]} & set(self.blank)
+    def kind_of(self, agent: str, program: Program, side: str) -> str:
+        """Return all that `program` can tell of `agent`, as `me` or as `other`."""
+        me, seen = self.me(agent), []
+        for path in program.paths:
+            value: object = {side: me}
+            for key in path:
+                value = value.get(key) if isinstance(value, dict) else value
+            seen.append(value)
+        return repr(seen)
 
-    def missed(self, agent: str, names: Iterable[str]) -> bool:
-        """Whether `agent` was asked for one of `names`, and gave no answer."""
+    def missed(self, agent: str, polls: Iterable[str]) -> bool:
+        """Whether `agent` gave no answer when it was last asked one of `polls`."""
         kept = self.minds.kept.get(agent, {})
-        return any(kept.get(name, "") is None for name in names)
+        return any(kept.get(poll, "") is None for poll in polls)
 
-    def passes(self, test: Program, public: Json, me: str, other: str | None = None) -> bool:
-        """Evaluate a phase's `when`. A missing answer never passes."""
+    def passes(self, phase: Phase, public: Json, me: str, other: str | None = None) -> bool:
+        """Evaluate the phase's `when`. A missing answer never passes."""
+        test = expression(phase.when or "true")
+        for side, agent in (("me", me), ("other", other or me)):
+            read = read_of(test, side)
+            answers = read & self.reliance.polls_behind(read)
+            if self.missed(agent, answers | self.reliance.polls_behind(read, besides=phase)):
+                return False
         scope = public | {"me": self.me(me)} | ({"other": self.other(other)} if other else {})
-        sides = {"me": me, "other": other or me}.items()
-        unsure = any(self.missed(agent, self.kept_read(test, side)) for side, agent in sides)
-        return not unsure and bool(test.evaluate(scope, lenient=True))
+        return bool(test.evaluate(scope, lenient=True))
 
     def members(self, phase: Phase, round_: int) -> list[str]:
         """Return who takes part. A `when` that reads `other` is left for the pairing."""
-        who = set(phase.agents)
-        members = [a.id for a in self.agents.values() if not who or a.id in who or a.role in who]
-        if phase.when is None or "other" in (test := expression(phase.when)).names:
+        who = None if phase.agents is None else set(phase.agents)
+        members = [a.id for a in self.agents.values() if who is None or who & {a.id, a.role}]
+        if phase.when is None or "other" in expression(phase.when).names:
             return members
         public = self.public(round_)
-        return [agent for agent in members if self.passes(test, public, agent)]
+        return [agent for agent in members if self.passes(phase, public, agent)]

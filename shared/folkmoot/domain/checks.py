@@ -7,6 +7,7 @@ from folkmoot.domain.expressions import ExpressionError, Program, Shape, express
 from folkmoot.errors import Place, ScenarioError, suggest
 
 _GUARDS = ("when", "drop", "add")
+_DENIALS = ("no", "off", "false")
 
 
 class _Denial(dict[str, None]):
@@ -43,18 +44,31 @@ def _check(parse: Callable[[str], Program], source: object, shape: Shape, place:
 
 def _check_comparisons(program: Program, shape: Shape) -> None:
     """A misspelt state or option would not fail: its test would just never hold."""
-    for path, text in program.comparisons():
-        known = _at(path, shape)
-        if isinstance(known, Choices) and text not in known:
-            raise ExpressionError(f"There is no {known.noun} {text[:60]!r}. {suggest(text, known)}")
+    for path, value in program.comparisons():
+        if not isinstance(known := _at(path, shape), Choices) or value in known:
+            continue
+        if isinstance(value, str):
+            hint = suggest(value, known)
+            raise ExpressionError(f"There is no {known.noun} {value[:60]!r}. {hint}")
+        raise ExpressionError(
+            f"`{'.'.join(path)}` is text, as every {known.noun} is. Compare it with one in quotes, "
+            "or make a number of it with `| int`."
+        )
 
 
 def _check_switches(program: Program, shape: Shape, *, is_guard: bool) -> None:
     for path in program.switches(is_guard=is_guard):
-        if isinstance(_at(path, shape), _Denial):
+        known, name = _at(path, shape), ".".join(path)
+        if isinstance(known, _Denial):
             raise ExpressionError(
-                f"`{'.'.join(path)}` is a word, and even the word no counts as true. "
-                "Write true or false as its value in the scenario, or compare it with ==."
+                f"`{name}` is a word, and even the word no counts as true. "
+                "Write true or false as its value, or compare it with ==."
+            )
+        options = known if isinstance(known, Choices) else ()
+        if denial := next((text for text in options if text.lower() in (*_DENIALS, "0")), None):
+            raise ExpressionError(
+                f"`{name}` is text, and even {denial!r} counts as true. Compare it with == or !=, "
+                "or ask whether it `is defined`."
             )
 
 
@@ -85,4 +99,25 @@ def shape_of(value: Any) -> Shape | None:
     """Return the names that a constant has."""
     if isinstance(value, Mapping):
         return {key: shape_of(item) for key, item in value.items()}
-    return _Denial() if isinstance(value, str) and value.lower() in ("no", "off", "false") else None
+    return _Denial() if _denies(value) else None
+
+
+def details_of(records: Iterable[Mapping[str, Any]]) -> dict[str, Shape | None]:
+    """Return the keys that any of the agents' personas, or private facts, have."""
+    details: dict[str, Shape | None] = {}
+    for record in records:
+        for key, value in record.items():
+            details[key] = _Denial() if _denies(value) else details.get(key)
+    return details
+
+
+def _denies(value: object) -> bool:
+    return isinstance(value, str) and value[:6].lower() in _DENIALS
+
+
+def merged(named: Iterable[tuple[str, Shape | None]]) -> dict[str, Shape | None]:
+    """Gather shapes by name. Where a name has several that differ, anything may be in it."""
+    shapes: dict[str, Shape | None] = {}
+    for name, shape in named:
+        shapes[name] = shape if shapes.get(name, shape) == shape else None
+    return shapes

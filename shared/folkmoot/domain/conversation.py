@@ -1,12 +1,12 @@
 """The conversation scenario: agents take turns under a protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from folkmoot.domain.agents import Agent, gist
-from folkmoot.domain.base import Frozen, Name, Text, Texts
+from folkmoot.domain.base import Frozen, Json, Name, Text, Texts
 from folkmoot.domain.expressions import template
 from folkmoot.domain.protocol import OPEN, Formula, Protocol
 from folkmoot.domain.question import Question
@@ -75,24 +75,25 @@ class Conversation(Scenario):
 
     def seat(self, people: Sequence[Agent]) -> list[Agent]:
         """Return those who take part, each with the role that `cast` gives it."""
-        seated: dict[str, Agent] = {}
-        for role, casting in self.cast.items():
-            place = ("cast", role)
-            taken = {agent.id for agent in seated.values()}
-            check_who(casting.among, people, place)
-            free = [a for a in people if a.id not in taken and is_among(a, casting.among)]
-            if not free:
-                raise ScenarioError("Everyone who fits has another role. Widen `from`.", place)
-            best = 0
-            if casting.like is not None:
-                model = seated.get(casting.like)
-                wanted = gist(model.persona) if model else self._render(casting.like)
-                best = rank_by_fit(wanted, [gist(agent.persona) for agent in free])[0]
-            seated[role] = free[best].model_copy(update={"role": role})
-        return list(seated.values() or people)
+        return fill_roles(self.cast, people, self.data) or list(people)
 
-    def _render(self, text: str) -> str:
-        return str(template(text).evaluate({"data": self.data}))
+
+def fill_roles(cast: Mapping[str, Casting], people: Sequence[Agent], data: Json) -> list[Agent]:
+    seated: dict[str, Agent] = {}
+    for role, casting in cast.items():
+        place = ("cast", role)
+        taken = {agent.id for agent in seated.values()}
+        check_who(casting.among, people, place)
+        free = [a for a in people if a.id not in taken and is_among(a, casting.among)]
+        if not free:
+            raise ScenarioError("Everyone who fits has another role. Widen `from`.", place)
+        best = 0
+        if (like := casting.like) is not None:
+            model = seated.get(like)
+            wanted = gist(model.persona) if model else template(like).evaluate({"data": data})
+            best = rank_by_fit(wanted, [gist(agent.persona) for agent in free])[0]
+        seated[role] = free[best].model_copy(update={"role": role})
+    return list(seated.values())
 
 
 def is_among(agent: Agent, who: Sequence[str]) -> bool:

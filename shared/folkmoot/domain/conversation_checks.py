@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.chains import check_chain
-from folkmoot.domain.checks import Choices, check_expression, check_template, shape_of
+from folkmoot.domain.checks import Choices, check_expression, check_template, merged, shape_of
 from folkmoot.domain.conversation import MAX_SPEAKERS, Conversation, check_who, is_among
-from folkmoot.domain.expressions import Shape
+from folkmoot.domain.expressions import Shape, expression
 from folkmoot.domain.protocol import Move
 from folkmoot.domain.scenario import PUBLIC
 from folkmoot.errors import Place, ScenarioError
@@ -68,15 +67,18 @@ class _Names:
         self, scenario: Conversation, agents: Sequence[Agent], outer: Shape, kept: Shape
     ) -> None:
         self.scenario, self.agents = scenario, agents
-        self.kept = dict(kept)
-        last: dict[str, dict[str, Any]] = {}
+        own: list[tuple[str, Shape | None]] = []
+        given: dict[str, list[tuple[str, Shape | None]]] = {}
         for _, name, move in scenario.rules.moves():
+            parts = given.setdefault(name, [])
             if move.poll:
-                last.setdefault(name, {}).update(_BALLOTS)
-                self.kept |= dict.fromkeys((name, *move.let))
+                parts += _BALLOTS.items()
+                own += ((name, move.poll.shape()), *dict.fromkeys(move.let).items())
             else:
-                given = ("agent", "text", *move.fields, *move.let)
-                last.setdefault(name, {}).update(dict.fromkeys(given))
+                parts += dict.fromkeys(("agent", "text", *move.let)).items()
+                parts += ((field, spec.shape()) for field, spec in move.fields.items())
+        self.kept = merged([*kept.items(), *own])
+        last = {name: merged(parts) for name, parts in given.items()}
         self.count = dict.fromkeys(last)
         self.public = {
             **outer,
@@ -109,7 +111,7 @@ def _check_move(scenario: Conversation, move: Move, shape: Shape, place: Place) 
     if move.chain:
         chain = scenario.chain_named(move.chain, (*place, "chain"))
         thought = check_chain(chain, shape, ("chains", move.chain))
-    fresh = dict.fromkeys(move.fields)
+    fresh = {name: spec.shape() for name, spec in move.fields.items()}
     if move.poll:
         move.poll.check({**shape, **thought}, (*place, "poll"))
         fresh = dict.fromkeys(_BALLOTS)
@@ -118,6 +120,9 @@ def _check_move(scenario: Conversation, move: Move, shape: Shape, place: Place) 
             raise ScenarioError(problem, place)
     for name, source in move.let.items():
         check_expression(source, {**shape, **fresh}, (*place, "let", name))
+        if not move.poll and ("me", name) in expression(source).paths:
+            problem = f"Only a poll's `let` is kept on `me`, so this would not change `me.{name}`."
+            raise ScenarioError(f"{problem} Make the move a poll.", (*place, "let", name))
         fresh[name] = None
     check_template(move.goal, {**shape, **thought, **fresh}, (*place, "goal"))
     check_template(move.text, {**shape, **thought, **fresh}, (*place, "text"))

@@ -1,6 +1,8 @@
 """Populations drawn from distributions of traits."""
 
+import json
 import random
+import re
 from math import inf
 from statistics import NormalDist
 from typing import Any, Self
@@ -12,6 +14,7 @@ from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.seeds import stream
 
 MAX_AGENTS = 200_000
+_NOT_TEXT = re.compile(r"true|false|-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
 _FORMS = (
     "Write {min: 18, max: 90}, {mean: 40, sd: 12}, weights such as {city: 0.6, rural: 0.4}, "
     "a list to pick from, or one value."
@@ -80,7 +83,9 @@ def _draw(spec: Any, rng: random.Random) -> Any:
         return round(_normal(rng, spec["mean"], spec["sd"], *bounds), None if whole else 3)
     if spec.keys() & {"min", "max", "mean", "sd"} or min(spec.values()) < 0:
         raise ValueError
-    return rng.choices(list(spec), list(spec.values()))[0]
+    choice = rng.choices(list(spec), list(spec.values()))[0]
+    # A mapping's keys are always read as text, though they were written as 1 or as true.
+    return json.loads(choice) if all(map(_NOT_TEXT.fullmatch, spec)) else choice
 
 
 def _normal(rng: random.Random, mean: float, sd: float, least: float, most: float) -> float:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictFloat, StrictInt, model_validator
 
 from folkmoot.domain.base import Frozen, Name, Sampling, Text
-from folkmoot.domain.checks import check_expression, check_template
+from folkmoot.domain.checks import Choices, check_expression, check_template
 from folkmoot.domain.expressions import ExpressionError, Shape, expression, show, template
 from folkmoot.domain.seeds import shuffled
 from folkmoot.errors import Place, ScenarioError
@@ -70,6 +70,9 @@ class FieldSpec(Frozen):
                 self.resolve({}, seed=0)
             except ExpressionError as error:
                 raise ScenarioError(str(error), place) from None
+
+    def shape(self) -> Shape | None:
+        return Choices("option", self.options) if isinstance(self.options, tuple) else None
 
     def names(self) -> set[str]:
         sources = (self.min, self.max, self.options)
@@ -161,6 +164,11 @@ class Question(Frozen):
         if self.score:
             return {ANSWER: FieldSpec(type="integer", min=self.score[0], max=self.score[1])}
         return {ANSWER: FieldSpec(options=self.options, shuffle=self.shuffle)}
+
+    def shape(self) -> Shape | None:
+        """Return what an expression may ask of the answer."""
+        shapes = {name: spec.shape() for name, spec in self.specs().items()}
+        return shapes if self.fields else shapes[ANSWER]
 
     def check(self, shape: Shape, place: Place) -> None:
         check_template(self.ask, shape, (*place, "ask"))

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from folkmoot.domain.agents import Agent, Label, name_agents
 from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text
 from folkmoot.domain.chains import Chain
-from folkmoot.domain.checks import check_template, shape_of
+from folkmoot.domain.checks import check_template, details_of, shape_of
 from folkmoot.domain.expressions import UNDECIDED, ExpressionError, Shape, template
 from folkmoot.domain.fitting import too_long
 from folkmoot.domain.memory import Document, Retrieval
@@ -111,7 +111,7 @@ class Scenario(Frozen):
 
     def shape(self, agents: Iterable[Agent]) -> dict[str, Any]:
         """Return the names that an expression sees when `me` is one of `agents`."""
-        private = dict.fromkeys(key for agent in agents for key in agent.private)
+        private = details_of(agent.private for agent in agents)
         return {"me": {**PUBLIC, "private": private}, "data": shape_of(self.data)}
 
     def check(self) -> None:

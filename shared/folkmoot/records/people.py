@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.events import Event, RunForked, RunStarted
 from folkmoot.domain.kinds import parse_scenario
-from folkmoot.domain.society.scenario import Society
 
 
 def people_of(events: Sequence[Event]) -> list[Agent]:
@@ -14,5 +13,5 @@ def people_of(events: Sequence[Event]) -> list[Agent]:
     if not setups[-1].scenario:
         return []
     scenario = parse_scenario(setups[-1].scenario)
-    people = scenario.people(setups[0 if isinstance(scenario, Society) else -1].seed)
+    people = scenario.people(setups[0].seed)
     return list(scenario.seat(people))

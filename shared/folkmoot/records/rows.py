@@ -23,13 +23,18 @@ async def run_rows(runs: Runs, run: str) -> list[Json]:
         async for child in read_many(runs, [info.run for info in await runs.infos(named)])
     }
     rows, round_ = [], None
+    chains: dict[str, Json] = {}
     for event in events:
         round_ = event.round if isinstance(event, ev.PhaseStarted) else round_
         place: Json = {"run": run, "seq": event.seq, "round": round_}
         if isinstance(event, ev.TalkEnded):
             place |= {"phase": event.phase, "talk": event.child}
             rows += [row | place for row in talks.get(event.child, ())]
-        rows += [place | row for row in _society_rows(event)]
+        elif isinstance(event, ev.PhaseStarted):
+            chains = {}
+        elif isinstance(event, ev.PollAnswered):
+            chains |= event.chains
+        rows += [place | row for row in _society_rows(event, chains)]
     return squared(rows, COLUMNS)
 
 
@@ -37,9 +42,13 @@ def _talk_rows(events: Sequence[ev.Event]) -> list[Json]:
     """Return the rows of a conversation or a panel. A `let` joins its answer as the poll closes."""
     rows: list[Json] = []
     answers: dict[str | None, Json] = {}
-    turn = 1
+    turn, voting = 1, False
     for event in events:
-        rows += [{"run": event.run, "seq": event.seq} | row for row in _rows(event, turn)]
+        voting = isinstance(event, ev.PollOpened) or (
+            voting and not isinstance(event, ev.PollClosed)
+        )
+        place = {"run": event.run, "seq": event.seq} | ({"turn": turn} if voting else {})
+        rows += [place | row for row in _rows(event, turn)]
         if isinstance(event, ev.AnswerGiven):
             answers[event.agent] = rows[-1]
         elif isinstance(event, ev.PollClosed):
@@ -73,17 +82,18 @@ def _rows(event: ev.Event, turn: int) -> Iterator[Json]:
             yield _row("news", event.source or None, None, text=event.text)
 
 
-def _society_rows(event: ev.Event) -> Iterator[Json]:
+def _society_rows(event: ev.Event, chains: dict[str, Json]) -> Iterator[Json]:
     match event:
         case ev.TalkEnded():
-            ending = {"reason": event.reason, "outcome": event.outcome}
+            ending = {"reason": event.reason, "skipped": event.skipped, "outcome": event.outcome}
             yield _row("talk", event.phase, None, **ending)
-            if event.reason in ("failed", "cancelled") or event.skipped:
+            if event.reason in ("failed", "cancelled"):
                 for agent in event.agents:
                     yield _row("missing", event.phase, agent, reason=event.detail)
         case ev.PollClosed():
             for agent, answer in event.answers.items():
-                yield _row("answer", event.poll, agent, answer=answer, let=event.let.get(agent, {}))
+                more = {"chain": chains.get(agent, {}), "let": event.let.get(agent, {})}
+                yield _row("answer", event.poll, agent, answer=answer, **more)
             yield from (_row("missing", event.poll, agent) for agent in event.missing)
         case ev.ChainAnswered():
             kind = "missing" if event.fault else "chain"

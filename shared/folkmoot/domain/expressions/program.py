@@ -72,15 +72,16 @@ class Program:
                     raise ExpressionError(f"`{unknown}` is not known here. {hint}")
                 known = known[key]
 
-    def comparisons(self) -> Iterator[tuple[tuple[str, ...], str]]:
-        """Yield each lookup that is tested against a fixed text, with that text."""
+    def comparisons(self) -> Iterator[tuple[tuple[str, ...], str | float]]:
+        """Yield each lookup that is tested against a fixed text or number, with that value."""
         for node in (self.tree, *self.tree.find_all(nodes.Compare)):
             if isinstance(node, nodes.Compare) and (path := _path(node.expr)):
                 other = node.ops[0].expr
-                if node.ops[0].op not in ("eq", "ne") and isinstance(other, nodes.Const):
+                is_text = isinstance(other, nodes.Const) and isinstance(other.value, str)
+                if is_text and node.ops[0].op not in ("eq", "ne"):
                     continue
                 for part in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
-                    if isinstance(part, nodes.Const) and isinstance(part.value, str):
+                    if isinstance(part, nodes.Const) and part.value is not None:
                         yield path, part.value
 
     def switches(self, *, is_guard: bool) -> Iterator[tuple[str, ...]]:

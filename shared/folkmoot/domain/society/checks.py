@@ -1,11 +1,12 @@
 """Finds the faults of a society on load: in its network, its phases and the names they use."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.chains import check_chain
-from folkmoot.domain.checks import Choices, check_expression, check_template, shape_of
+from folkmoot.domain.checks import check_expression, check_template, details_of, merged, shape_of
 from folkmoot.domain.conversation import Conversation, check_who
 from folkmoot.domain.conversation_checks import check_conversation
 from folkmoot.domain.expressions import Shape
@@ -18,7 +19,7 @@ from folkmoot.errors import Place, ScenarioError
 
 _OF_THE_OUTCOME = ("series", "missing", "skipped", "news")
 _OF_AN_AGENT = (*PUBLIC, "private", "count")
-_OF_A_POLL = ("me", "data", "round", "polls", "tally")
+_OF_A_POLL = ("me", "data", "round", "polls", "tally", "mean")
 
 
 def check_society(society: Society) -> None:
@@ -39,7 +40,7 @@ def check_society(society: Society) -> None:
             problem = f"The id {phase.key!r} is taken. Choose another."
             raise ScenarioError(problem, (*at["id"], "id"))
         seen.add(phase.key)
-        names.check_who(phase.agents, (*at["agents"], "agents"))
+        names.check_who(phase.agents or (), (*at["agents"], "agents"))
         shape = names.paired if isinstance(phase, Talk) else names.alone
         check_expression(phase.when, shape, (*at["when"], "when"))
         _check_phase(society, phase, names, place)
@@ -58,16 +59,12 @@ class _Names:
         if isinstance(society.agents, Population):
             self.people = {str(number): f"Agent {number}" for number in range(society.headcount)}
         polls = [phase for phase in society.programme if isinstance(phase, Poll)]
-        self.kept: Shape = society.kept_names() | {
-            poll.key: dict.fromkeys(poll.fields) if poll.fields else _choices(poll)
-            for poll in polls
-        }
-        self.outer: Shape = {"round": None, "polls": dict.fromkeys(poll.key for poll in polls)}
-        personas = [agent.persona for agent in self.agents if isinstance(agent.persona, Mapping)]
-        traits = dict.fromkeys(key for persona in personas for key in persona)
+        answers = merged((name, question.shape()) for _, name, question, _ in society.questions())
+        self.kept: Shape = society.kept_names() | answers
+        self.outer: Shape = {"round": None, "polls": {poll.key: _tally(poll) for poll in polls}}
+        traits = details_of(a.persona for a in self.agents if isinstance(a.persona, Mapping))
         other = {**self.kept, **PUBLIC, "persona": traits}
-        self.private = society.shape(self.agents)["me"]["private"]
-        me = other | {"private": self.private}
+        me = other | {"private": society.shape(self.agents)["me"]["private"]}
         self.alone: dict[str, Any] = {**self.outer, "data": shape_of(society.data), "me": me}
         self.paired = self.alone | {"other": other}
 
@@ -77,8 +74,8 @@ class _Names:
             check_who(unknown, [Agent(id=r, name=r) for r in roles] or self.agents, place)
 
 
-def _choices(poll: Poll) -> Choices | None:
-    return Choices("option", poll.options) if isinstance(poll.options, tuple) else None
+def _tally(poll: Poll) -> Shape | None:
+    return dict.fromkeys(poll.options) if isinstance(poll.options, tuple) else None
 
 
 def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) -> None:
@@ -100,7 +97,7 @@ def _check_phase(society: Society, phase: Phase, names: _Names, place: Place) ->
         case Reflect():
             check_template(phase.ask, shape, (*place, "ask"))
         case Poll():
-            _check_poll(phase, shape, names.alone | {"tally": None}, place)
+            _check_poll(phase, shape, names.alone | {"tally": _tally(phase), "mean": None}, place)
             society.check_length(phase.ask, (*place, "ask"))
         case Rewire():
             check_expression(phase.drop, names.paired, (*place, "drop"))
@@ -111,7 +108,7 @@ def _check_poll(poll: Poll, asked: Shape, after: dict[str, Any], place: Place) -
     if not poll.ask.strip():
         raise ScenarioError("The question is empty. Write one.", (*place, "ask"))
     poll.check(asked, place)
-    results = ("mean",) if poll.score else (*(poll.fields or ()), *(_choices(poll) or ()))
+    results = (*(poll.fields or ()), *(_tally(poll) or ()))
     for name, source in poll.let.items():
         if name in (poll.key, *_OF_A_POLL, *results):
             raise ScenarioError(f"The name {name!r} is taken. Choose another.", (*place, "let"))
@@ -131,8 +128,10 @@ def _check_talk(society: Society, talk: Talk, names: _Names, place: Place) -> No
         names.check_who(move.by, at, tuple(talk.cast))
         document["protocol"]["states"][state][name].pop("by", None)
         last[name] = None
-    pair = [Agent(id=name, name=name, private=names.private) for name in ("one", "other")]
+    private = {key: value for agent in names.agents for key, value in agent.private.items()}
+    pair = [Agent(id=name, name=name, private=private) for name in ("one", "other")]
     try:
+        _check_nobody_is_named(talk)
         conversation = validate(Conversation, document | {"agents": tuple(pair)})
         check_conversation(conversation, names.outer, names.kept)
         shape = names.paired | {"data": shape_of(conversation.data)}
@@ -147,3 +146,12 @@ def _check_talk(society: Society, talk: Talk, names: _Names, place: Place) -> No
         outcome = dict.fromkeys((*talk.outcome, *talk.judge))
         shape |= {"last": last, "state": None, "outcome": outcome}
         check_template(talk.remember.text, shape, (*place, "remember", "text"))
+
+
+def _check_nobody_is_named(talk: Talk) -> None:
+    sources: dict[Place, str | None] = {("outcome", n): s for n, s in talk.outcome.items()}
+    sources |= {("judge", n, "expect"): question.expect for n, question in talk.judge.items()}
+    for place, source in sources.items():
+        if source and re.search(r"(?<![\w.'\"])agents(\.|\[['\"])", source):
+            problem = "Any two may meet in a talk. Name one by its role: `agents[cast.ROLE.id]`."
+            raise ScenarioError(problem, place)

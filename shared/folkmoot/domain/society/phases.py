@@ -34,7 +34,7 @@ class Limited(Frozen):
     """Names its results. Left out, it is the phase's kind."""
     rounds: Rounds | None = None
     """The rounds in which it is held; all if left out."""
-    agents: Texts = ()
+    agents: Texts | None = None
     """The ids or roles that take part; everyone if left out."""
     when: Formula | None = None
     """Only agents for whom this expression is true take part. In a talk, it can read `other`."""

@@ -1,12 +1,13 @@
 """The society scenario: rounds of phases over a network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
 from folkmoot.domain.base import Json
+from folkmoot.domain.question import Question
 from folkmoot.domain.scenario import Budget, Scenario
 from folkmoot.domain.society.network import Network, NetworkOrType
 from folkmoot.domain.society.phases import Custom, EntryOrKind, Phase, Poll, Talk
@@ -53,17 +54,20 @@ class Society(Scenario):
                 if phase.rounds is None or number in phase.rounds:
                     yield number, phase
 
-    def kept_names(self) -> dict[str, None]:
-        """Return the names that phases keep on `me`."""
-        names: list[str] = []
+    def questions(self) -> Iterator[tuple[Phase, str, Question, Mapping[str, str]]]:
+        """Yield each poll, be it a phase or a talk's move: its phase, name, question and `let`."""
         for phase in self.programme:
             if isinstance(phase, Poll):
-                names += (phase.key, *phase.let)
-            elif isinstance(phase, Custom):
-                names += phase.keeps
+                yield phase, phase.key, phase, phase.let
             elif isinstance(phase, Talk) and phase.protocol:
-                polls = [(name, move) for _, name, move in phase.protocol.moves() if move.poll]
-                names += (kept for name, move in polls for kept in (name, *move.let))
+                for _, name, move in phase.protocol.moves():
+                    if move.poll:
+                        yield phase, name, move.poll, move.let
+
+    def kept_names(self) -> dict[str, None]:
+        """Return the names that phases keep on `me`."""
+        names = [kept for _, name, _, let in self.questions() for kept in (name, *let)]
+        names += (kept for p in self.programme if isinstance(p, Custom) for kept in p.keeps)
         return dict.fromkeys(names)
 
     def conversation(self, talk: Talk) -> Json:
