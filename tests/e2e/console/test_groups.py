@@ -137,3 +137,35 @@ async def test_one_of_two_thousand_agents_is_found_by_keyboard_on_a_phone(page, 
     await expect(page.locator(".agent")).to_contain_text(f"age{last['persona']['age']}")
     await expect(page.locator(".agent")).to_contain_text("The bridge is shut.")
     assert await page.evaluate("() => document.documentElement.scrollWidth") == 360
+
+
+async def test_scores_are_in_order_and_a_round_without_answers_has_no_mean(page, visit, http, stub):
+    stub.script = lambda body: {"answer": "pass" if "Round 2" in prompt_of(body) else -1}
+    poll = {"id": "mood", "ask": "Round {{ round }}?", "score": [-1, 1], "remember": False}
+    society = {"kind": "society", "agents": [{"name": "Ada"}, {"name": "Bo"}, {"name": "Cy"}]}
+    society |= {"rounds": 3, "phases": [{"poll": poll | {"let": {"pay": "2024"}}}]}
+    await until(http, run := await submit(http, society), "ended")
+    await visit(f"runs/{run}")
+    await expect(page.locator(".legend li")).to_have_text(["-1 3", "0 0", "1 0"])
+    charts = page.get_by_role("region", name="mood by round").get_by_role("img")
+    assert [await chart.get_attribute("aria-label") for chart in await charts.all()] == [
+        "-1: 3, 0, 3; 0: 0, 0, 0; 1: 0, 0, 0",
+        "mean: -1, none, -1",
+        "pay: 2024, none, 2024",
+    ]
+
+
+async def test_the_network_of_a_fork_starts_with_its_round(page, visit, http):
+    society = {"kind": "society", "agents": {"generate": {"count": 6}}, "rounds": 2}
+    society |= {"network": {"type": "ring", "k": 2}, "phases": [{"broadcast": {"text": "Hi."}}]}
+    await until(http, run := await submit(http, society), "ended")
+    await visit(f"runs/{run}")
+    await page.get_by_role("button", name="Fork from here").click()
+    await expect(page.get_by_label("Changes")).to_have_value("rounds=3")
+    await page.get_by_label("Changes").fill("rounds=3\nnetwork.k=4")
+    await page.get_by_role("button", name="Start the fork").click()
+    await expect(page.locator("output")).to_have_text("Round 3 of 3")
+    await expect(page.locator(".heading")).to_contain_text(f"fork of {run}")
+    await expect(page.get_by_text("12 ties")).to_be_visible()
+    await page.get_by_role("slider").press("ArrowLeft")
+    await expect(page.get_by_text("6 ties")).to_be_visible()

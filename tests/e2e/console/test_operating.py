@@ -26,7 +26,7 @@ async def test_the_token_is_asked_for_remembered_and_taken_from_a_link(page, cli
         assert "same" not in page.url
 
 
-async def test_the_system_page_retries_a_dead_letter(page, visit, client):
+async def test_the_system_page_retries_and_clears_dead_letters(page, visit, client):
     system = await client._system()
     await system.redis.xadd(system.keys.scenarios, {"scenario": "panel", "run": "not an id"})
     await system.redis.xadd(system.keys.scenarios, {"scenario": "pannel", "run": "refused"})
@@ -35,6 +35,15 @@ async def test_the_system_page_retries_a_dead_letter(page, visit, client):
     await page.get_by_role("button", name="Retry").click()
     await expect(page.locator(".turn")).to_have_count(5)
 
+    await system.redis.xadd(system.keys.scenarios, {"junk": "junk"})
+    await visit("system")
+    page.once("dialog", lambda dialog: dialog.accept())
+    await page.get_by_role("button", name="Clear").click()
+    await expect(page.get_by_role("region", name="Dead letters")).to_contain_text("None.")
+
+    await visit("runs")
+    await page.get_by_label("Status").select_option("failed")
+    await expect(page.locator("td .code")).to_have_text(["refused"])
     await visit("runs/refused")
     await expect(page.locator(".notice")).to_contain_text("Did you mean 'panel'?")
     await visit("runs/nothing")

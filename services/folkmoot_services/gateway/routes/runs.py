@@ -9,6 +9,7 @@ from pydantic import Field
 from folkmoot import outside
 from folkmoot.bus.runs import RunInfo
 from folkmoot.domain.base import Json
+from folkmoot.domain.events import EndReason, PauseReason
 from folkmoot.domain.scenario import Budget
 from folkmoot.records.fork import fork as fork_run
 from folkmoot.telemetry.links import trace_link
@@ -80,6 +81,7 @@ async def submit(
 async def list_runs(
     system: TheSystem,
     status: Literal["running", "waiting", "paused", "ended"] | None = None,
+    reason: EndReason | PauseReason | None = None,
     kind: Literal["conversation", "panel", "society"] | None = None,
     search: Annotated[str, Query(description="A part of the name or the id.")] = "",
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
@@ -90,7 +92,8 @@ async def list_runs(
 
     def wanted(info: RunInfo) -> bool:
         named = part in info.name.casefold() or part in info.run.casefold()
-        return named and status in (None, info.status) and kind in (None, info.kind)
+        stands = status in (None, info.status) and reason in (None, info.reason)
+        return named and stands and kind in (None, info.kind)
 
     infos, following = await page_of_runs(system, wanted, limit, cursor)
     return RunPage(runs=infos, next=following)

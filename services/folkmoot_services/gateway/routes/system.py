@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter
 from redis.exceptions import RedisError
 
-from folkmoot.dead_letters import retry_dead_letters
+from folkmoot.dead_letters import clear_dead_letters, retry_dead_letters
 from folkmoot.domain.base import Json
 from folkmoot.errors import UnavailableError
 from folkmoot.status import status
@@ -30,6 +30,12 @@ async def system_status(system: TheSystem) -> Json:
 async def retry(letters: Letters, system: TheSystem) -> Json:
     """Retry dead letters. Each of `results` has the new `run`, or an `error`."""
     return {"results": await retry_dead_letters(system, letters.ids)}
+
+
+@router.post("/api/dead-letters/clear")
+async def clear(letters: Letters, system: TheSystem) -> Json:
+    """Delete dead letters, and count them as `cleared`."""
+    return {"cleared": await clear_dead_letters(system, letters.ids)}
 
 
 @router.head("/healthz", include_in_schema=False)

@@ -1,5 +1,6 @@
 // Values as people read them.
-const DIGITS = new Intl.NumberFormat(undefined, { maximumFractionDigits: 3 });
+// Four digits are not grouped, as they may be a year.
+const DIGITS = new Intl.NumberFormat(undefined, { maximumFractionDigits: 3, useGrouping: "min2" });
 const SMALL = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
 const SPANS = { day: 86400, hour: 3600, minute: 60 };
@@ -14,13 +15,20 @@ export const lines = (text) =>
     .map((line) => line.trim())
     .filter(Boolean);
 
+export const allNumbers = (labels) =>
+  labels.length > 0 && labels.every((label) => label.trim() && Number.isFinite(Number(label)));
+
+/** Sorts labels that are all numbers, which JSON does not keep in order. */
+export const inOrder = (labels) => (allNumbers(labels) ? labels.toSorted((a, b) => a - b) : labels);
+
 export function show(value) {
   if (value === null || value === undefined) return "none";
   if (typeof value === "number") return number(value);
   if (typeof value !== "object") return String(value);
+  const inner = (each) => (Object(each) === each ? `(${show(each)})` : show(each));
   const parts = Array.isArray(value)
-    ? value.map(show)
-    : Object.entries(value).map(([key, each]) => `${spaced(key)}: ${show(each)}`);
+    ? value.map(inner)
+    : Object.entries(value).map(([key, each]) => `${spaced(key)}: ${inner(each)}`);
   return parts.join(", ") || "none";
 }
 

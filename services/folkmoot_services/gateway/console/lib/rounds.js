@@ -1,7 +1,6 @@
 // Reads a society's log: its network and its answers at any round, and its measures over time.
-import { show } from "./format.js";
-
 const keyOf = (tie) => JSON.stringify([...tie].sort());
+const starts = ({ type }) => type === "phase.started";
 
 /** Returns the ties at the end of `round`, and those of them that are new in it. */
 export function networkAt(events, round) {
@@ -9,7 +8,9 @@ export function networkAt(events, round) {
   let complete = false;
   let now = 0;
   for (const event of events) {
-    if (event.type === "phase.started" && (now = event.round) > round) break;
+    // A fork's network belongs to the round that follows it.
+    const phase = event.type === "run.forked" ? events.slice(event.seq).find(starts) : event;
+    if (phase && starts(phase) && (now = phase.round) > round) break;
     if (event.type === "network.drawn") {
       ties = new Map(event.ties.map((tie) => [keyOf(tie), { tie }]));
       complete = Boolean(event.complete);
@@ -21,7 +22,7 @@ export function networkAt(events, round) {
   return { ties: [...ties.values()], complete };
 }
 
-/** Returns each question's answers, oldest first. Questions with options come first. */
+/** Returns each question's answers, oldest first. Those with options lead, and free text is last. */
 export function questionsIn(events) {
   const questions = new Map();
   const named = (name, options = []) => {
@@ -49,7 +50,9 @@ export function questionsIn(events) {
         for (const [name, value] of Object.entries(kept)) note(name, event.round, agent, value);
     }
   }
-  return new Map([...questions].sort(([, a], [, b]) => !a.options.length - !b.options.length));
+  const rank = ({ options, answers }) =>
+    options.length ? 0 : answers.some(({ value }) => value?.length > 40) ? 2 : 1;
+  return new Map([...questions].sort(([, a], [, b]) => rank(a) - rank(b)));
 }
 
 /** Returns each agent's latest answer at the end of `round`. */
@@ -64,47 +67,37 @@ export function latestAt(question, round) {
 }
 
 /**
- * Sorts a question's answers into at most `most` classes, the same in every round, and returns
- * their `labels` and the function that gives an answer's class.
+ * Returns, for each phase that measures something, its results by round. Polls come first.
+ * `tallies` has the counts of each question's options, and `means` all else.
  */
-export function classesOf(question, most) {
-  const values = question?.answers.flatMap(({ value }) => value ?? []) ?? [];
-  const counts = new Map(question?.options.map((option) => [option, 0]));
-  for (const value of values) counts.set(String(value), (counts.get(String(value)) ?? 0) + 1);
-  if (counts.size > most && values.every(Number.isFinite)) return bands(values);
-  const ranked = [...counts.keys()];
-  if (counts.size > most) ranked.sort((a, b) => counts.get(b) - counts.get(a));
-  const labels = counts.size > most ? [...ranked.slice(0, most - 1), "any other"] : ranked;
-  return { labels, classOf: (value) => (labels.indexOf(String(value)) + most) % most };
-}
-
-function bands(values, count = 5) {
-  const low = values.reduce((a, b) => Math.min(a, b), Infinity);
-  const step = (values.reduce((a, b) => Math.max(a, b), low) - low) / count || 1;
-  const label = (_, band) => `${show(low + band * step)} to ${show(low + (band + 1) * step)}`;
-  return {
-    labels: Array.from({ length: count }, label),
-    classOf: (value) => Math.min(count - 1, Math.floor((value - low) / step)),
-  };
-}
-
-/** Returns, for each phase that measures something, its results by round. Polls come first. */
 export function measuresIn(events) {
   const closed = events.filter(
     ({ type, results }) => type === "phase.closed" && Object.keys(results).length,
   );
   closed.sort((a, b) => (a.kind !== "poll") - (b.kind !== "poll"));
+  const polls = Map.groupBy(
+    events.filter(({ type }) => type === "poll.closed"),
+    ({ poll }) => poll,
+  );
   return [...Map.groupBy(closed, ({ phase }) => phase)].map(([phase, rounds]) => {
-    const names = [...new Set(rounds.flatMap(({ results }) => Object.keys(results)))];
-    const counts = rounds[0].kind === "poll";
-    const series = names.map((label, index) => ({
-      label,
-      index,
-      points: rounds.map(({ round, results }) => ({
-        x: round,
-        y: results[label] ?? (counts ? 0 : null),
-      })),
-    }));
-    return { phase, series, missing: rounds.reduce((sum, { missing }) => sum + missing, 0) };
+    const options = new Set(polls.get(phase)?.flatMap(({ tally }) => Object.keys(tally)));
+    const [tallies, means] = [new Map(), []];
+    for (const label of new Set(rounds.flatMap(({ results }) => Object.keys(results)))) {
+      const points = rounds.map(({ round, results }) => ({ x: round, y: results[label] ?? null }));
+      const [, field, option] = (polls.has(phase) && label.match(/^(\w+)\.(.*)/s)) || [];
+      if (options.has(label) || field) {
+        const [question, answer] = options.has(label)
+          ? [phase, label]
+          : [`${phase}.${field}`, option];
+        if (!tallies.has(question)) tallies.set(question, []);
+        tallies.get(question).push({ answer, points });
+      } else means.push({ label, points });
+    }
+    return {
+      phase,
+      tallies,
+      means,
+      missing: rounds.reduce((sum, { missing }) => sum + missing, 0),
+    };
   });
 }

@@ -1,6 +1,6 @@
 // Small pieces that every view uses.
 import { toned } from "../lib/colours.js";
-import { initials, number, show, spaced } from "../lib/format.js";
+import { allNumbers, inOrder, initials, number, show, spaced } from "../lib/format.js";
 import { useAction } from "../lib/hooks.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
 
@@ -44,20 +44,21 @@ export const Figures = ({ of }) => html`
 export const Persona = ({ of }) =>
   typeof of === "string" ? html`<p class="text" dir="auto">${of}</p>` : html`<${Facts} of=${of} />`;
 
+const MOST_ZEROS = 12;
+
 export function Tally({ of }) {
   const total = Object.values(of).reduce((sum, votes) => sum + votes, 0);
-  return html`
-    <ul class="tally">
-      ${Object.entries(of).map(
-        ([option, votes], index) => html`
-          <li style=${toned(index)}>
-            <span>${option}</span><b>${number(votes)}</b>
-            <i style=${{ "--share": `${(100 * votes) / (total || 1)}%` }}></i>
-          </li>
-        `,
-      )}
-    </ul>
-  `;
+  const options = inOrder(Object.keys(of));
+  const scale = allNumbers(options);
+  const bar = (option, index) =>
+    (of[option] > 0 || options.length <= MOST_ZEROS) &&
+    html`
+      <li style=${toned(scale ? 0 : index)}>
+        <span>${option}</span><b>${number(of[option])}</b>
+        <i style=${{ "--share": `${(100 * of[option]) / (total || 1)}%` }}></i>
+      </li>
+    `;
+  return html`<ul class="tally">${options.map(bar)}</ul>`;
 }
 
 /** `options` is a list of values, or of pairs of a value and its label. */

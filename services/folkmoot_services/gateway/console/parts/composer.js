@@ -1,7 +1,7 @@
 // The box in which a person speaks or votes for a human agent.
 import { post } from "../lib/api.js";
 import { number, show, spaced } from "../lib/format.js";
-import { useAction } from "../lib/hooks.js";
+import { useAction, useKept } from "../lib/hooks.js";
 import { html, useEffect, useRef, useState } from "../lib/ui.js";
 import { Failure } from "./basics.js";
 
@@ -49,7 +49,7 @@ function filledIn(form) {
       input.name.slice(6),
       input.type === "number" ? input.valueAsNumber : input.value,
     ]);
-  return { text: form.elements.text?.value ?? "", fields: Object.fromEntries(fields) };
+  return Object.fromEntries(fields);
 }
 
 function sendOnEnter(event) {
@@ -58,43 +58,69 @@ function sendOnEnter(event) {
   event.target.form.requestSubmit();
 }
 
+function hintFor({ pending, paused, name, open, awaited }) {
+  if (pending)
+    return `Sent. ${paused ? "The run takes it when it resumes." : "Waiting for the run to take it."}`;
+  if (!name)
+    return open
+      ? "The talk has moved on. Pick a move for your words."
+      : "You have no move just now.";
+  if (paused) return "The run is paused.";
+  if (!awaited) return "You may break in.";
+  return `It is your turn${awaited.deadline ? `, with a deadline of ${number(awaited.deadline)} s` : ""}.`;
+}
+
 /** `moves` has each move's `fields`, and its `goal`, or for a poll its `ask`. */
-export function Composer({ run, agent, moves, awaited, events }) {
+export function Composer({ info, agent, moves, awaited, events }) {
   const form = useRef();
   const action = useAction();
   const [picked, setPicked] = useState();
-  const [sentAfter, setSentAfter] = useState(null);
+  const [text, setText] = useState("");
+  const [refusal, setRefusal] = useState();
+  const [sent, setSent] = useKept(`sent/${info.trace_id}/${agent.id}`, null);
   const names = Object.keys(moves);
-  const name = names.includes(picked) ? picked : names[0];
+  // Words that were written for one move are never sent as another.
+  const name = names.includes(picked) ? picked : picked && text ? undefined : names[0];
   const { goal, ask, scripted, fields = {} } = moves[name] ?? {};
 
   const decides = ({ type, agent: whose }) =>
     whose === agent.id && ["turn.spoken", "answer.given", "move.refused"].includes(type);
-  const verdict = sentAfter !== null && events.slice(sentAfter).find(decides);
-  const refused = verdict?.type === "move.refused";
-  const pending = sentAfter !== null && !verdict;
+  const verdict = sent && events.slice(sent.after).find(decides);
+  const pending = Boolean(sent);
   // The words stay in the box until the log has them, so that a refusal loses nothing.
   useEffect(() => {
-    if (!verdict || refused) return;
-    for (const input of form.current.querySelectorAll("textarea, [name^=field]")) input.value = "";
+    if (!verdict) return;
+    setSent(null);
+    if (verdict.type === "move.refused")
+      return setRefusal({ message: `Refused: ${verdict.reason}` });
+    setText((now) => (now.startsWith(sent.text) ? now.slice(sent.text.length).trimStart() : now));
+    for (const input of form.current.querySelectorAll("[name^=field]")) input.value = "";
   }, [verdict?.seq]);
 
   const send = action.handler(async () => {
     if (pending || !name) return;
-    const body = { agent: agent.id, move: ask ? null : name, ...filledIn(form.current) };
-    setSentAfter((await post(`runs/${run}/say`, body)).seq);
+    const words = ask || scripted ? "" : text;
+    const body = {
+      agent: agent.id,
+      move: ask ? null : name,
+      text: words,
+      fields: filledIn(form.current),
+    };
+    setRefusal();
+    setSent({ after: (await post(`runs/${info.run}/say`, body)).seq, text: words });
   });
+  const write = ({ target }) => {
+    setText(target.value);
+    setPicked(name ?? picked);
+  };
   const choice = (each) => html`
     <label class="choice">
       <input type="radio" name="move" checked=${each === name} onChange=${() => setPicked(each)} />
       ${spaced(each)}
     </label>
   `;
-  const hint = !name
-    ? "You have no move just now."
-    : awaited
-      ? "It is your turn."
-      : "You may break in.";
+  const paused = info.status === "paused";
+  const hint = hintFor({ pending, paused, name, awaited, open: names.length > 0 });
   return html`
     <form
       class="composer stack ${awaited ? "awaited" : ""}"
@@ -104,7 +130,7 @@ export function Composer({ run, agent, moves, awaited, events }) {
     >
       <div class="row">
         <b>You are <bdi>${agent.name}</bdi></b>
-        <small role="status">${pending ? "Sent. Waiting for the run to take it." : hint}</small>
+        <small role="status">${hint}</small>
         ${!ask && html`<div class="row choices" role="radiogroup" aria-label="Move">${names.map(choice)}</div>`}
       </div>
       ${Object.keys(agent.private).length > 0 && html`<small>Only you know: ${show(agent.private)}</small>`}
@@ -122,11 +148,11 @@ export function Composer({ run, agent, moves, awaited, events }) {
         ${
           !ask &&
           !scripted &&
-          html`<textarea name="text" rows="2" dir="auto" required aria-label="Your words" placeholder=${goal || "Your words"} onKeyDown=${sendOnEnter}></textarea>`
+          html`<textarea rows="2" dir="auto" required aria-label="Your words" placeholder=${goal || "Your words"} value=${text} onInput=${write} onKeyDown=${sendOnEnter}></textarea>`
         }
-        <button class="primary" disabled=${!name} aria-busy=${action.busy || pending}>${ask ? "Answer" : "Say"}</button>
+        <button class="primary" aria-disabled=${!name} aria-busy=${action.busy || pending}>${ask ? "Answer" : "Say"}</button>
       </div>
-      <${Failure} error=${action.error ?? (refused && { message: `Refused: ${verdict.reason}` })} />
+      <${Failure} error=${action.error ?? refusal} />
     </form>
   `;
 }

@@ -7,7 +7,7 @@ import { Dialog, Failure } from "./basics.js";
 
 const numberOrNull = (text) => (text === "" ? null : Number(text));
 
-export function ForkDialog({ run, at, onClose }) {
+export function ForkDialog({ run, at, suggested, onClose }) {
   const fork = async ({ changes, seed }) => {
     const body = { at, set: lines(changes), seed: numberOrNull(seed) };
     location.hash = `#/runs/${(await post(`runs/${run}/fork`, body)).run}`;
@@ -22,6 +22,7 @@ export function ForkDialog({ run, at, onClose }) {
           class="code"
           rows="3"
           spellcheck=${false}
+          defaultValue=${suggested}
           placeholder="sampling.temperature=1.1"
         ></textarea>
       </label>
@@ -63,18 +64,22 @@ function dialogs({ run, kind, usage }, act) {
       verb: "Add",
       onSubmit: (news) => act("inject", news),
       children: html`
-        <label>What everyone hears<textarea name="text" rows="3" required></textarea></label>
+        <label>What everyone hears<textarea name="text" rows="3" dir="auto" required></textarea></label>
         <label><span>Source <small>optional</small></span><input name="source" /></label>
       `,
     },
     budget: {
       title: "Raise the budget",
       verb: "Resume",
-      onSubmit: (typed) =>
-        act(
+      onSubmit: (typed) => {
+        const limits = Object.entries(typed).filter(([, text]) => text !== "");
+        if (!limits.length)
+          throw new Error("Raise the limit that was reached, or the run pauses again.");
+        return act(
           "resume",
-          Object.fromEntries(Object.entries(typed).map(([k, v]) => [k, numberOrNull(v)])),
-        ),
+          Object.fromEntries(limits.map(([name, text]) => [name, Number(text)])),
+        );
+      },
       children: ["calls", "tokens", "cost"].map(limit),
     },
     export: {
@@ -111,7 +116,8 @@ function dialogs({ run, kind, usage }, act) {
 export function Steering({ info, onChange }) {
   const [open, setOpen] = useState(null);
   const action = useAction();
-  const act = (verb, body) => post(`runs/${info.run}/${verb}`, body).then(onChange);
+  const act = (verb, body) =>
+    post(`runs/${info.run}/${verb}`, body).then(() => onChange(verb, body));
   const forms = dialogs(info, act);
   const opener = (name, label) => html`<button onClick=${() => setOpen(name)}>${label}</button>`;
   const [label, toggle] =

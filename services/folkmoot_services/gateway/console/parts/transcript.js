@@ -96,7 +96,7 @@ export function Transcript({ events, who, live, reasons, ...forTurns }) {
       return html`<${Poll} key=${event.seq} poll=${event} who=${who} />`;
     if (event.type === "turn.spoken")
       return html`<${Turn} key=${event.seq} turn=${event} agent=${who(event.agent)} reasons=${reasons} ...${forTurns} />`;
-    return html`<li key=${event.seq} class="aside" data-type=${event.type}>${aside(event, who, reasons)}</li>`;
+    return html`<li key=${event.seq} class="aside" dir="auto" data-type=${event.type}>${aside(event, who, reasons)}</li>`;
   };
   return html`
     ${earlier}

@@ -1,4 +1,5 @@
 // A conversation: the transcript beside its protocol, its offers and its people.
+import { tone } from "../lib/colours.js";
 import { spaced } from "../lib/format.js";
 import { html, useMemo, useState } from "../lib/ui.js";
 import { Avatar, Card, Facts, Persona, Select } from "../parts/basics.js";
@@ -60,7 +61,7 @@ function Offers({ turns, who }) {
   const field = picked ?? figures[0].field;
   const series = [...Map.groupBy(byField.get(field), ({ agent }) => agent)].map(([id, points]) => ({
     label: who(id).name,
-    index: who(id).index,
+    colour: tone(who(id).index),
     points: points.map(({ x, y }) => ({ x, y })),
   }));
   const fields = [...byField.keys()].map((name) => [name, spaced(name)]);
@@ -73,6 +74,15 @@ function Offers({ turns, who }) {
     <//>
   `;
 }
+
+const Outcome = ({ ended, state }) => html`
+  <${Card} title="Outcome">
+    <p>Ended: ${spaced(ended.reason)}${state && html`, in the state <strong>${spaced(state)}</strong>`}</p>
+    ${Object.keys(ended.outcome).length > 0 && html`<${Facts} of=${ended.outcome} />`}
+  <//>
+`;
+
+const toEnd = ({ target }) => target.closest(".card").scrollIntoView({ block: "end" });
 
 const Person = ({ agent }) => html`
   <details class="person">
@@ -98,12 +108,14 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
   );
   const next = chosen?.type === "speaker.chosen" && who(chosen.agent).name;
   const tools = html`
-    <label class="choice">
-      <input type="checkbox" checked=${reasons} onChange=${() => setReasons(!reasons)} />Show reasons
-    </label>
+    <div class="row">
+      ${turns.length > 8 && html`<button class="quiet" onClick=${toEnd}>Go to the newest turn</button>`}
+      <label class="choice">
+        <input type="checkbox" checked=${reasons} onChange=${() => setReasons(!reasons)} />Show reasons
+      </label>
+    </div>
   `;
   const seats = people.map(({ id, name }) => [id, `Speak as ${name}`]);
-  const outcome = { ...(scenario.protocol && { final_state: spaced(state) }), ...ended?.outcome };
   return html`
     <div class="columns">
       <div class="stack">
@@ -120,15 +132,15 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
           ${
             live &&
             me &&
-            html`<${Composer} key=${me.id} run=${info.run} agent=${me} ...${{ events, awaited }}
+            html`<${Composer} key=${me.id} agent=${me} ...${{ info, events, awaited }}
             moves=${movesOf(me, protocol.states[state] ?? {}, counts, awaited)} />`
           }
         <//>
-        ${ended && html`<${Card} title="Outcome"><${Facts} of=${{ ended: spaced(ended.reason), ...outcome }} /><//>`}
       </div>
       <div class="stack side">
-        ${scenario.protocol && html`<${Card} title="Protocol"><${ProtocolGraph} ...${{ protocol, state, path }} /><//>`}
+        ${ended && html`<${Outcome} ended=${ended} state=${scenario.protocol && state} />`}
         <${Offers} turns=${turns} who=${who} />
+        ${scenario.protocol && html`<${Card} title="Protocol"><${ProtocolGraph} ...${{ protocol, state, path }} /><//>`}
         <${Card} title="Agents"><div>${agents.map((agent) => html`<${Person} key=${agent.id} agent=${agent} />`)}</div><//>
       </div>
     </div>

@@ -22,14 +22,19 @@ const questionOf = ({ question, data = {} }) =>
 
 function tallySoFar({ options, score }, given) {
   if (!options && !score) return null;
-  const counts = new Map(
-    Array.isArray(options) ? options.map((option) => [String(option), 0]) : [],
-  );
+  const [low, high] = score ?? [];
+  const scores = high - low <= 100 ? Array.from({ length: high - low + 1 }, (_, n) => low + n) : [];
+  const listed = Array.isArray(options) ? options : scores;
+  const counts = new Map(listed.map((option) => [String(option), 0]));
   for (const { answer } of given) counts.set(String(answer), (counts.get(String(answer)) ?? 0) + 1);
   return Object.fromEntries(counts);
 }
 
-const CLOSED = { all: "once nobody was left to wait for", quorum: "at the quorum", deadline: "at the deadline" };
+const CLOSED = {
+  all: "once nobody was left to wait for",
+  quorum: "at the quorum",
+  deadline: "at the deadline",
+};
 
 function Result({ ended, tally }) {
   const { answer, winner, tied, mean, closed_by: closedBy } = ended?.outcome ?? {};
@@ -75,12 +80,16 @@ export function Panel({ info, scenario, events, agents, who, live, ended }) {
     .filter(({ driver }) => live && driver === "human")
     .map((agent) => ({ agent, awaited: awaiting(events, agent.id) }))
     .filter(({ awaited }) => awaited);
+  const question = questionOf(scenario);
   const count = html`<small>${number(given.length)} of ${counted(asked.length, "member")}</small>`;
   return html`
     <div class="columns">
       <div class="stack">
-        <${Card} title="Question"><p class="speech" dir="auto">${questionOf(scenario)}</p><//>
-        ${seats.map((seat) => html`<${Composer} key=${seat.agent.id} run=${info.run} events=${events} moves=${seat.awaited.moves} ...${seat} />`)}
+        <${Card} title="Question">
+          <p class="speech" dir="auto">${question}</p>
+          ${/\{[{%]/.test(question) && html`<small>What stands in braces is filled in for each member.</small>`}
+        <//>
+        ${seats.map((seat) => html`<${Composer} key=${seat.agent.id} info=${info} events=${events} moves=${seat.awaited.moves} ...${seat} />`)}
         <${Card} title="Answers" tools=${count}>
           <progress max=${asked.length} value=${given.length} aria-label="Answers so far"></progress>
           <ol class="transcript">

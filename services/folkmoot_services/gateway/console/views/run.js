@@ -1,6 +1,6 @@
 // One run: its heading, its controls, and the view for its kind.
-import { counted, number } from "../lib/format.js";
-import { useLoaded } from "../lib/hooks.js";
+import { clipped, counted, number } from "../lib/format.js";
+import { useKept, useLoaded } from "../lib/hooks.js";
 import { useLog } from "../lib/log.js";
 import { html, useEffect, useMemo, useRef, useState } from "../lib/ui.js";
 import { Empty, Failure, Loading, Status, Warnings } from "../parts/basics.js";
@@ -23,7 +23,7 @@ function useAgents(run, setup) {
   }, [data, error]);
 }
 
-function Heading({ info, onChange }) {
+function Heading({ info, source, onChange }) {
   const { calls, tokens, cost } = info.usage;
   const facts = [
     info.kind,
@@ -39,6 +39,7 @@ function Heading({ info, onChange }) {
         <small>
           <span class="code">${info.run}</span> · ${facts.join(" · ")}${cost > 0 && ` · cost ${number(cost)}`}
           ${info.parent && html`${" · part of "}<a href="#/runs/${info.parent}">${info.parent}</a>`}
+          ${source && html`${" · fork of "}<a href="#/runs/${source}">${source}</a>`}
         </small>
       </div>
       <${Steering} info=${info} onChange=${onChange} />
@@ -54,7 +55,8 @@ function Obstacles() {
 
 function Followed({ info, reload }) {
   const { events, lost } = useLog(info.run);
-  const [forkAt, setForkAt] = useState(null);
+  const [fork, setFork] = useState(null);
+  const [queued, setQueued] = useKept(`queued/${info.trace_id}`, []);
   const setup = events.findLast(({ type }) => type === "run.started" || type === "run.forked");
   const { agents, who, error } = useAgents(info.run, setup);
   const due = useRef();
@@ -71,14 +73,27 @@ function Followed({ info, reload }) {
   const shared = { info, events, agents, who, live, ended, scenario: setup?.scenario };
   const told = info.status === "paused" || info.reason === "failed";
   const detail = told && info.detail?.replace(/with --max-\w+/, "when you resume");
+  // A paused run logs nothing, so only this page can show what waits for it.
+  const held = info.status === "paused" ? queued.filter(({ at }) => at === info.seq) : [];
+  const steered = (verb, body) => {
+    if (verb === "inject") setQueued([...held, { at: info.seq, text: clipped(body.text, 80) }]);
+    reload();
+  };
+  const onFork = (at, suggested) => setFork({ at, suggested });
   return html`
-    ${lost && html`<p class="notice lost" role="status">The connection is lost. Reconnecting…</p>`}
-    ${detail && html`<p class="notice ${info.reason === "user" ? "" : "bad"}" role="status">${detail}</p>`}
-    ${info.status === "running" && html`<${Obstacles} key=${events.length} />`}
+    <div class="controls ${live ? "live" : ""}">
+      <${Heading} info=${info} source=${setup?.source} onChange=${steered} />
+      <div class="notices">
+        ${lost && html`<p class="notice" role="status">The connection is lost. Reconnecting…</p>`}
+        ${detail && html`<p class="notice ${info.reason === "user" ? "" : "bad"}" role="status">${detail}</p>`}
+        ${held.map(({ text }) => html`<p class="notice" role="status">To be heard when the run resumes: ${text}</p>`)}
+        ${info.status === "running" && html`<${Obstacles} key=${events.length} />`}
+      </div>
+    </div>
     <${Failure} error=${error} />
-    ${agents?.length > 0 && html`<${KINDS[info.kind]} ...${shared} onFork=${!info.parent && setForkAt} />`}
+    ${agents?.length > 0 && html`<${KINDS[info.kind]} ...${shared} onFork=${!info.parent && onFork} />`}
     ${!agents && !error && html`<${Loading} />`}
-    ${forkAt && html`<${ForkDialog} run=${info.run} at=${forkAt} onClose=${() => setForkAt(null)} />`}
+    ${fork && html`<${ForkDialog} run=${info.run} ...${fork} onClose=${() => setFork(null)} />`}
   `;
 }
 
@@ -93,8 +108,5 @@ export function Run({ run }) {
     `;
   }
   if (!info) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
-  return html`
-    <${Heading} info=${info} onChange=${reload} />
-    <${Followed} key=${info.trace_id} info=${info} reload=${reload} />
-  `;
+  return html`<${Followed} key=${info.trace_id} info=${info} reload=${reload} />`;
 }

@@ -1,16 +1,18 @@
 // The live list of runs.
 import { get, query } from "../lib/api.js";
 import { ago, number, spaced } from "../lib/format.js";
-import { useLoaded } from "../lib/hooks.js";
+import { useKept, useLoaded } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
 import { Empty, Failure, Loading, Select, Status, Table } from "../parts/basics.js";
 
 const PAGE = 50;
 const KINDS = [["", "Any kind"], "conversation", "panel", "society"];
-const STATUSES = [["", "Any status"], "running", "waiting", "paused", "ended"];
+const REASONS = ["failed", "cancelled"];
+const STATUSES = [["", "Any status"], "running", "waiting", "paused", "ended", ...REASONS];
 const COLUMNS = { Run: "", Status: "", Progress: "wide", Tokens: "wide count", Started: "count" };
 
-async function newest(filter, count, signal) {
+async function newest({ status, ...others }, count, signal) {
+  const filter = { ...others, [REASONS.includes(status) ? "reason" : "status"]: status };
   const runs = [];
   let cursor;
   do {
@@ -53,7 +55,7 @@ function Nothing({ filtered }) {
 }
 
 export function Runs() {
-  const [filter, setFilter] = useState({ search: "", kind: "", status: "" });
+  const [filter, setFilter] = useKept("filter", { search: "", kind: "", status: "" });
   const [count, setCount] = useState(PAGE);
   const load = (signal) => newest(filter, count, signal);
   const { data, error } = useLoaded(load, { inputs: [filter, count], every: 1500, delay: 80 });

@@ -1,11 +1,11 @@
 // A society: its network at any round, its measures over time, and its members.
-import { TONES, tone } from "../lib/colours.js";
+import { classesOf } from "../lib/classes.js";
 import { clipped, counted, number, show, spaced } from "../lib/format.js";
-import { classesOf, latestAt, measuresIn, networkAt, questionsIn } from "../lib/rounds.js";
-import { html, useMemo, useState } from "../lib/ui.js";
+import { latestAt, measuresIn, networkAt, questionsIn } from "../lib/rounds.js";
+import { html, useMemo, useRef, useState } from "../lib/ui.js";
 import { AgentCard } from "../parts/agent.js";
 import { Card, Select, useSome } from "../parts/basics.js";
-import { LineChart } from "../parts/chart.js";
+import { Measure } from "../parts/measure.js";
 import { Network } from "../parts/network.js";
 
 const UNANSWERED = "--edge";
@@ -27,9 +27,9 @@ function useTies(events, round, agents, who) {
   }, [changed, round, agents]);
 }
 
-function Legend({ labels, tones, rewired }) {
+function Legend({ classes, tones, rewired }) {
   const members = Map.groupBy(tones, (colour) => colour);
-  const entries = labels.map((label, index) => [label, tone(index)]);
+  const entries = classes.map(({ label, colour }) => [label, colour]);
   if (members.has(UNANSWERED)) entries.push(["no answer", UNANSWERED]);
   const entry = ([label, colour]) => html`
     <li><${Swatch} colour=${colour}>${clipped(label, 40)} <b>${number(members.get(colour)?.length ?? 0)}</b><//></li>
@@ -61,18 +61,10 @@ function Members({ agents, answerOf, onSelect }) {
   `;
 }
 
-function Measure({ phase, series, missing }) {
-  // A mean is on another scale than the counts that it comes from.
-  const isMean = ({ label }) => series.length > 1 && label === "mean";
-  const charts = [series.filter((each) => !isMean(each)), series.filter(isMean)];
-  return html`
-    <${Card}
-      title="${spaced(phase)} by round"
-      tools=${missing > 0 && html`<small>${number(missing)} missing in all</small>`}
-    >
-      ${charts.map((each) => each.length > 0 && html`<${LineChart} series=${each} across="Round" fromZero />`)}
-    <//>
-  `;
+/** Returns a poll's question, unless it is a template. */
+function askOf({ phases }, id) {
+  const entry = phases.find((each) => each.poll && (each.id ?? each.poll.id ?? "poll") === id);
+  return /\{[{%]/.test(entry?.poll.ask) ? null : entry?.poll.ask;
 }
 
 function Heard({ events, round }) {
@@ -91,7 +83,7 @@ function Heard({ events, round }) {
   );
 }
 
-export function Society({ info, scenario, events, agents, who, onFork }) {
+export function Society({ info, scenario, events, agents, who, ended, onFork }) {
   const [pinned, setPinned] = useState(null);
   const [asked, setAsked] = useState();
   const [selected, setSelected] = useState();
@@ -102,26 +94,29 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
   const questions = useMemo(() => questionsIn(events), [closed]);
   const measures = useMemo(() => measuresIn(events), [closed]);
   const name = asked ?? questions.keys().next().value;
-  const { labels, classOf } = useMemo(
-    () => classesOf(questions.get(name), TONES),
-    [questions, name],
-  );
+  const { classes, classOf } = useMemo(() => classesOf(questions.get(name)), [questions, name]);
   const answers = useMemo(() => latestAt(questions.get(name), round), [questions, name, round]);
   const tones = useMemo(
-    () => agents.map(({ id }) => (answers.has(id) ? tone(classOf(answers.get(id))) : UNANSWERED)),
+    () => agents.map(({ id }) => (answers.has(id) ? classOf(answers.get(id)).colour : UNANSWERED)),
     [answers, agents],
   );
   const [layout] = useTies(events, Infinity, agents, who);
   const [ties, complete] = useTies(events, round, agents, who);
 
-  const said = ({ id }) =>
-    answers.has(id) ? clipped(show(answers.get(id)), 200) : "no answer";
+  const said = ({ id }) => (answers.has(id) ? clipped(show(answers.get(id)), 200) : "no answer");
   const answerOf = (agent) => html`<${Swatch} colour=${tones[agent.index]}>${said(agent)}<//>`;
   const agent = agents.find(({ id }) => id === selected);
+  const people = useRef();
+  const close = () => {
+    setSelected();
+    people.current.focus({ preventScroll: true });
+  };
   const forkAt = events.findLast(
     (event) =>
       (event.type === "phase.closed" && event.round <= round) || event.type === "run.started",
   ).seq;
+  const played = ended?.reason === "completed" && round === newest;
+  const fork = () => onFork(forkAt, played ? `rounds=${round + 1}` : "");
   const slide = ({ target }) =>
     setPinned(target.valueAsNumber === newest ? null : target.valueAsNumber);
   const colourings = [...questions.keys()].map((each) => [each, `Colour by ${spaced(each)}`]);
@@ -140,7 +135,7 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
           onSelect=${setSelected}
           describe=${(each) => `${each.name}: ${said(each)}`}
         />
-        <${Legend} labels=${labels} tones=${tones} rewired=${ties.some(({ fresh }) => fresh)} />
+        <${Legend} classes=${classes} tones=${tones} rewired=${ties.some(({ fresh }) => fresh)} />
         <div class="row slider">
           <output>${round ? `Round ${round} of ${scenario.rounds ?? 1}` : "The start"}</output>
           <input
@@ -152,18 +147,18 @@ export function Society({ info, scenario, events, agents, who, onFork }) {
             disabled=${!newest}
             onInput=${slide}
           />
-          <button class="quiet" onClick=${() => onFork(forkAt)}>Fork from here</button>
+          <button class="quiet" onClick=${fork}>Fork from here</button>
         </div>
       <//>
-      <div class="stack people">
+      <div class="stack people" ref=${people} tabindex="-1">
         ${
           agent
-            ? html`<${AgentCard} key=${agent.id} run=${info.run} answer=${answerOf(agent)} ...${{ agent, events, round, who }} onClose=${() => setSelected()} />`
+            ? html`<${AgentCard} key=${agent.id} run=${info.run} answer=${answerOf(agent)} ...${{ agent, events, round, who }} onClose=${close} />`
             : html`<${Members} ...${{ agents, answerOf }} onSelect=${setSelected} />`
         }
       </div>
       <div class="stack">
-        ${measures.map((measure) => html`<${Measure} key=${measure.phase} ...${measure} />`)}
+        ${measures.map((measure) => html`<${Measure} key=${measure.phase} ...${measure} questions=${questions} ask=${askOf(scenario, measure.phase)} />`)}
         <${Heard} events=${events} round=${round} />
       </div>
     </div>

@@ -61,10 +61,17 @@ export function Start({ subject }) {
   });
   const copy = action.handler(async () => {
     if (text.trim() && !confirm("Replace the scenario that you were writing?")) return;
-    write((await get(`scenarios/${picked}`)).text);
+    const { text: written } = await get(`scenarios/${picked}`);
+    const asked = () => `question: ${JSON.stringify(question)}`;
+    write(question ? written.replace(`question: ${builtIn.question}`, asked) : written);
     setPicked("");
   });
-  const open = action.handler(async ({ target }) => write(await textOf(target.files[0])));
+  const open = action.handler(async ({ target }) => {
+    const [file] = target.files;
+    // Otherwise the same file, opened again after an edit, would be no change.
+    target.value = "";
+    if (file) write(await textOf(file));
+  });
   const error = checkable ? checked.error : null;
 
   const option = ({ name, kind, description }) => html`

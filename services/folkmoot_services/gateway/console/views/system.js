@@ -39,13 +39,22 @@ function DeadLetters({ letters, count, onChange }) {
       if (error) throw new Error(error);
       if (run) location.hash = `#/runs/${run}`;
     });
+  const clear = (id) =>
+    action.handler(async () => {
+      if (confirm("Delete this dead letter for good?"))
+        await post("dead-letters/clear", { ids: [id] });
+      onChange();
+    });
   const row = ({ id, at, run, error }) => html`
     <li key=${id} class="row letter">
       <div>
         <p class="text">${error}</p>
         <small>${ago(at)}${run && html`${" · "}<a href="#/runs/${run}">${run}</a>`}</small>
       </div>
-      <button onClick=${retry(id)}>Retry</button>
+      <div class="row">
+        <button onClick=${retry(id)}>Retry</button>
+        <button onClick=${clear(id)}>Clear</button>
+      </div>
     </li>
   `;
   return html`
@@ -77,8 +86,9 @@ export function System() {
       <//>
       <${Card} title="Spend" tools=${html`<small>of the stored runs</small>`}>
         <${Figures}
-          of=${{ Calls: spend.calls, "Tokens in": spend.input_tokens, "Tokens out": spend.output_tokens, Cost: spend.cost }}
+          of=${{ Calls: spend.calls, "Tokens in": spend.input_tokens, "Tokens out": spend.output_tokens, ...(spend.cost > 0 && { Cost: spend.cost }) }}
         />
+        ${!spend.cost && spend.calls > 0 && html`<small>No cost is known. Give the model a price in folkmoot.toml.</small>`}
       <//>
       <${Card} title="Queues"><${Queues} queues=${data.queues} /><//>
       <div class="stack">
