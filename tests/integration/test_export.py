@@ -15,6 +15,7 @@ from folkmoot.records.archive import import_archive, read_archive
 from tests.integration.test_replay import CHAT, TOWN
 from tests.support.records import exported, imported, replayed
 from tests.support.societies import society
+from tests.support.stub_model import prompt_of
 from tests.support.system import eventually
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures/exports").glob("*/*.jsonl"))
@@ -147,3 +148,15 @@ async def test_a_societys_talks_keep_their_fields_payoffs_and_outcomes(client, s
     assert (turn["name"], turn["fields.price"], turn["round"]) == ("offer", 7, 1)
     assert [(row["answer"], row["let.coins"]) for row in answers] == [("take", 3)] * 2
     assert (ending["type"], ending["outcome.paid"], ending["talk"]) == ("talk", 7, turn["talk"])
+
+
+async def test_a_societys_rows_have_each_missing_answer_once_and_a_polls_chain(client, stub):
+    stub.script = lambda body: {"answer": "pass"} if "So?" in prompt_of(body) else None
+    states = {"met": {"play": {"to": "done", "poll": {"ask": "So?", "options": ["take"]}}}}
+    talk = {"protocol": {"start": "met", "states": states | {"done": {}}}}
+    poll = {"id": "vote", "ask": "Who?", "options": ["red"], "chain": "think"}
+    chains = {"think": [{"id": "mood", "ask": "Mood?", "options": ["calm"]}]}
+    result = await client.run(society({"talk": talk}, {"poll": poll}, agents=2, chains=chains))
+    rows = await client.rows(result.run)
+    assert [row["type"] for row in rows] == ["missing", "missing", "talk", "answer", "answer"]
+    assert (rows[0]["turn"], rows[2]["skipped"], rows[3]["chain.mood"]) == (1, True, "calm")

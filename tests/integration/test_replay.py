@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -27,6 +28,7 @@ TOWN = {
     ],
 }
 CHAT = {"agents": [{"name": "Ann"}, {"name": "Bo"}], "limits": {"turns": 6}}
+PANEL = {"kind": "panel", "question": {"ask": "So?"}}
 
 
 @pytest.fixture
@@ -128,6 +130,21 @@ async def test_a_fork_obeys_its_changed_settings_and_can_be_forked_again(client)
     await client.remove(original.run)
     await client.remove(branch.run)
     assert (await replayed(client, again.run)).reworded == []
+
+
+@pytest.mark.parametrize("kind", [{"limits": {"turns": 2}}, PANEL])
+async def test_a_fork_with_another_seed_keeps_its_generated_people(client, stub, kind):
+    agents = {"generate": {"count": 2, "traits": {"savings": {"min": 10**6, "max": 10**7}}}}
+
+    def savings():
+        return {n for body in stub.requests for n in re.findall(r"\b\d{7}\b", prompt_of(body))}
+
+    original = await client.run(kind | {"agents": agents}, seed=1)
+    before, calls = savings(), len(stub.requests)
+    await client.wait(await client.fork(original.run, 1, seed=2))
+    assert len(stub.requests) > calls
+    assert len(before) == 2
+    assert savings() == before
 
 
 async def test_a_society_forks_between_phases_with_its_memories_as_they_were(client, stub):

@@ -2,8 +2,10 @@
 
 import pytest
 
+from folkmoot.estimate import estimate
 from folkmoot.loading import load
-from tests.support.societies import VOTE, Town, society
+from folkmoot.settings import load_settings
+from tests.support.societies import LISTEN, VOTE, Town, society
 
 GIVE = {"id": "give", "ask": "Give?", "score": [0, 9]}
 GREET = {"start": "a", "states": {"a": {"hi": {"to": "b", "text": "Hi."}}, "b": {}}}
@@ -112,3 +114,12 @@ def test_a_society_whose_every_talk_fails_pays_for_no_more():
     town = Town(society({"talk": {"setting": "{{ 1 / (round - 1) }}"}}, VOTE)).finish()
     assert (town.log[-1].reason, town.asked) == ("failed", [])
     assert town.log[-1].detail.startswith("phases.talk: Every talk failed")
+
+
+def test_the_estimate_counts_a_long_broadcast_that_comes_from_data():
+    def calls(text):
+        phase = {"broadcast": {"text": text, "chain": "listen"}}
+        document = society(phase, chains=LISTEN, data={"speech": "word " * 9000})
+        return estimate(load(document).scenario, load_settings()).calls
+
+    assert calls("{{ data.speech }}") > 2 * calls("Hello.") > 0
