@@ -90,6 +90,7 @@ def test_up_serves_other_commands_restarts_what_dies_and_stops_cleanly(cli, stub
 
         Path("alone.yaml").write_text("agents: [{id: me, driver: human}]")
         waiting = cli("run", "alone.yaml", "--detach").stdout.strip()
+        cli("rm", cli.json("run", "alone.yaml", "--detach")[0]["run"])
         processes = family(up.pid)
         up.send_signal(signal.SIGINT)
         assert up.wait(60) == 0

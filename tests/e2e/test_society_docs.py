@@ -40,7 +40,8 @@ def test_the_tutorial_builds_a_study_that_finds_a_planted_effect(cli, stub):
 
 def test_the_custom_phase_runs(cli, stub):
     page = fenced("societies.md")
-    Path("harvest.py").write_text(next(text for language, text in page if language == "python"))
+    plugin = next(text for language, text in page if language == "python")
+    Path("harvest.py").write_text(f"{plugin}\nprint('This must stay out of the JSON.')\n")
     Path("granary.yaml").write_text(next(text for _, text in page if "name: granary" in text))
     events = cli.json("run", "granary.yaml", "--plugin", "harvest.py", "--seed", 1)
     asked = [re.findall(r"your (\d+) sacks", prompt_of(body))[-1] for body in stub.requests]

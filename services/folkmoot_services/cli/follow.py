@@ -1,22 +1,19 @@
 """Shows runs as they happen, and works out the exit status."""
 
 import asyncio
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from folkmoot.bus.runs import Entry, RunInfo
 from folkmoot.system import System
 from folkmoot_services.cli.seat import Seat
-from folkmoot_services.cli.terminal import note
+from folkmoot_services.cli.terminal import note, write_results
 from folkmoot_services.cli.views import Printer
 from folkmoot_services.cli.views.batch import BatchView
 
 
 def print_raw(entries: Sequence[Entry]) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(b"".join(entry.raw + b"\n" for entry in entries))
-    sys.stdout.buffer.flush()
+    write_results(b"".join(entry.raw + b"\n" for entry in entries))
 
 
 async def follow(

@@ -14,6 +14,7 @@ from folkmoot.version import VERSION
 from folkmoot_services.cli import commands
 
 _INTERRUPTED = 130
+_STDOUT = 1
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,7 +69,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
         sys.exit(1)
     finally:
         gc.freeze()  # Spares the exit a last search.

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -10,7 +11,6 @@ ScenarioArgument = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 RunsArgument = Annotated[list[str], typer.Argument(metavar="RUN...", help="Run ids.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 VerboseOption = Annotated[
     bool, typer.Option("--verbose", "-v", help="Also show why speakers were chosen or refused.")
 ]
@@ -18,6 +18,18 @@ SeedOption = Annotated[int | None, typer.Option("--seed", min=0, metavar="N", he
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change a value, as in limits.turns=6."),
+]
+
+
+def _reserve_output(as_json: bool) -> bool:
+    """Whatever else is printed, say by a plugin, would spoil the JSON."""
+    if as_json:
+        sys.stdout = sys.stderr
+    return as_json
+
+
+JsonOption = Annotated[
+    bool, typer.Option("--json", callback=_reserve_output, help="Print JSON, one object a line.")
 ]
 
 

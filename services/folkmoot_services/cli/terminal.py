@@ -46,13 +46,21 @@ def complain(message: str) -> None:
 def print_json(value: object) -> None:
     """Print one line of JSON."""
     line = json.dumps(value, ensure_ascii=False)
-    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line), flush=True)
+    escaped = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    write_results(escaped.encode(errors="replace") + b"\n")
+
+
+def write_results(data: bytes) -> None:
+    """Write to the real standard output, which `--json` keeps for this alone."""
+    if stream := sys.__stdout__:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.buffer.flush()
 
 
 def write_exactly(text: str) -> None:
     """Write a file's text to standard output: byte for byte, unless that is a terminal."""
-    sys.stdout.buffer.write((safe(text).plain if sys.stdout.isatty() else text).encode())
-    sys.stdout.buffer.flush()
+    write_results((safe(text).plain if sys.stdout.isatty() else text).encode())
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

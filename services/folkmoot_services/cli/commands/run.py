@@ -42,7 +42,7 @@ def run(
     from folkmoot.telemetry.links import trace_link
     from folkmoot_services.cli.follow import follow
     from folkmoot_services.cli.session import check_priced, with_system
-    from folkmoot_services.cli.terminal import note
+    from folkmoot_services.cli.terminal import note, print_json
 
     loaded = load(scenario, assignments or (), opt.as_limits(max_tokens, max_calls, max_cost))
     first = next(s for s in (seed, loaded.scenario.seed, secrets.randbelow(10**6)) if s is not None)
@@ -59,7 +59,11 @@ def run(
         if repeat == 1 and (link := await trace_link(system, runs[0])):
             note(f"Trace: {link}")
         if detach:
-            print("\n".join(runs))
+            for run_id in runs:
+                if as_json:
+                    print_json({"run": run_id})
+                else:
+                    print(run_id)
             return 0
         return await follow(system, runs, as_json=as_json, verbose=verbose, owned=True)
 
