@@ -188,6 +188,8 @@ def _header(rows: list[list[str]]) -> _Layout | None:
             paired = _PAIRED_HEADER.fullmatch(pair)
             if _HEADER.fullmatch(pair) or (paired and paired[1] not in stems):
                 return index + 1, (one, other)
+            if _HEADER.fullmatch(f"{words[other]} {words[one]}"):
+                return index + 1, (other, one)
     return None
 
 

@@ -63,6 +63,11 @@ def _has(value: object, key: str) -> bool:
     return isinstance(value, dict) and key in value
 
 
+def _refuse_bare_path(value: object, place: Place) -> None:
+    if isinstance(value, str) and re.fullmatch(r".{1,200}\.\w{1,8}", value):
+        raise ScenarioError(f"To read a file, write {{file: {value}}}.", place)
+
+
 class _Resolver:
     """One walk serves both jobs, so that no reference can be read but not refused."""
 
@@ -153,6 +158,7 @@ class _Resolver:
         return {name: self._text(prompt, (*place, name)) for name, prompt in value.items()}
 
     def _agents(self, value: Any, place: Place) -> Any:
+        _refuse_bare_path(value, place)
         if _has(value, "file"):
             return name_agents(self._people(value, place))
         if not isinstance(value, list):
@@ -188,6 +194,7 @@ class _Resolver:
         return [_overlay(beside._agent(person, at), own) for person in people]
 
     def _network(self, value: Any, place: Place) -> Any:
+        _refuse_bare_path(value, place)
         if not _has(value, "file"):
             return value
         place = (*place, "file")
