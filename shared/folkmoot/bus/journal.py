@@ -21,9 +21,10 @@ _MOST = 4000
 
 
 def unpack(fields: dict[bytes, bytes]) -> dict[str, Json]:
+    """Return the replies by step. A packed one came first, so it is the one that the run used."""
     packed = fields.pop(_PACKED, None)
     replies: dict[str, Json] = json.loads(zlib.decompress(packed)) if packed else {}
-    return replies | {name.decode(): json.loads(reply) for name, reply in fields.items()}
+    return {name.decode(): json.loads(reply) for name, reply in fields.items()} | replies
 
 
 class Packer:

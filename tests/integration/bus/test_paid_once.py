@@ -1,10 +1,12 @@
 """Each turn counts once, each call is paid once, and the same seed sends the same requests."""
 
 import asyncio
+import json
 from contextlib import AsyncExitStack
 
 import pytest
 
+from folkmoot.bus.keys import GROUP
 from folkmoot.bus.wire import to_service
 from folkmoot.domain.messages import Proceed, Proposal
 from folkmoot.settings import load_settings
@@ -110,6 +112,37 @@ async def test_repeated_late_and_early_replies_change_nothing(node, client, stub
     result = await client.result(run)
     assert_whole(result.events, 4)
     assert [turn.text == "Forged." for turn in result.turns] == [False, False, True, False]
+
+
+@pytest.mark.parametrize("taken_over", [True, False])
+async def test_a_reply_after_the_end_counts_only_if_it_is_the_first(node, client, stub, taken_over):
+    redis, gate = node.scripts.redis, Gate(stub, free=1)
+
+    async def script(body):
+        if taken_over and gate.held:
+            return {"answer": "yes"}
+        await gate(body)
+        return {"answer": "no" if gate.is_open else "yes"}
+
+    stub.script = script
+    run = await client.submit(panel(2, gather={"quorum": 2 if taken_over else 1}))
+    await gate.reached()
+    if taken_over:
+        await eventually(lambda: redis.hlen(node.keys.journal(run)))
+        for queue in node.keys.queue("agent"), node.keys.queue("agent", True):
+            for id_, fields in await redis.xrange(queue):
+                if await redis.xack(queue, GROUP, id_):
+                    await redis.xadd(queue, fields)
+    await client.wait(run)
+    await eventually(lambda: redis.hexists(node.keys.journal(run), "packed"))
+    gate.open()
+    await eventually(lambda: not any(consumer.busy for consumer in node.consumers))
+    runs = (await client._system()).runs
+    said = sorted(
+        json.loads(reply["text"])["answer"] for reply in (await runs.journal(run)).values()
+    )
+    assert said == (["yes", "yes"] if taken_over else ["no", "yes"])
+    assert (await runs.info(run)).usage["calls"] == 2
 
 
 async def test_a_removed_runs_reply_never_reaches_a_new_run_of_its_name(node, client, stub):

@@ -46,8 +46,11 @@ local function record(op)
   land(op, pool)
   local entry = op.record
   if not entry then return true end
-  if entry.field and redis.call('HSETNX', K.journal .. op.run, entry.field, entry.value) == 0 then
-    return false
+  if entry.field then
+    local journal = K.journal .. op.run
+    -- A packed journal hides its steps. If the input is acknowledged, another worker dealt with it.
+    if redis.call('HEXISTS', journal, 'packed') == 1 and not holder(op.input) then return false end
+    if redis.call('HSETNX', journal, entry.field, entry.value) == 0 then return false end
   end
   if entry.paid then
     charge(K.meta .. op.run, entry.paid)
