@@ -87,6 +87,10 @@ export function Composer({ info, agent, moves, awaited, events }) {
     whose === agent.id && ["turn.spoken", "answer.given", "move.refused"].includes(type);
   const verdict = sent && events.slice(sent.after).find(decides);
   const pending = Boolean(sent);
+  // Only a paused run keeps words waiting for long. Otherwise a reload frees the box.
+  useEffect(() => {
+    if (info.status !== "paused") setSent(null);
+  }, []);
   // The words stay in the box until the log has them, so that a refusal loses nothing.
   useEffect(() => {
     if (!verdict) return;
