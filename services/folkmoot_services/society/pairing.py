@@ -80,15 +80,16 @@ class Pairing:
         queues: dict[object, dict[str, None]] = {}
         alike: dict[str, dict[str, None]] = {}
         for agent in members:
+            kind = self._kind(agent)
             waiting = [other for queue in queues.values() for other in _last(queue, glances)]
-            for other in (*waiting, *_last(alike.get(self._kind(agent), {}), 1)):
+            for other in (*waiting, *_last(alike.get(kind, {}), 1)):
                 if world.ties.joins(agent, other) and (pair := self._seated(other, agent)):
                     del queues[self._queue(other)][other], alike[self._kind(other)][other]
                     yield pair
                     break
             else:
                 queues.setdefault(self._queue(agent), {})[agent] = None
-                alike.setdefault(self._kind(agent), {})[agent] = None
+                alike.setdefault(kind, {})[agent] = None
 
     def _queue(self, agent: str) -> object:
         return self.roles_open_to(agent), self._speaks_as(agent)

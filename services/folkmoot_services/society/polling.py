@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from statistics import fmean
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
@@ -33,6 +32,13 @@ class Polling(Underway[Poll]):
     @cached_property
     def _document(self) -> Json:
         return self.run.scenario.panel(self.spec)
+
+    @cached_property
+    def _polls_behind(self) -> dict[str, set[str]]:
+        """The earlier polls that each `let` rests on."""
+        reads = {name: read_of(expression(source), "me") for name, source in self.spec.let.items()}
+        behind = self.world.reliance.polls_behind
+        return {name: behind(read, besides=self.spec) for name, read in reads.items()}
 
     def _voters(self, share: int) -> list[str]:
         return self.members[share * SHARE : (share + 1) * SHARE]
@@ -100,22 +106,19 @@ class Polling(Underway[Poll]):
         scope = scope | {"me": world.me(voter) | {self.spec.key: answer}}
         for name, source in self.spec.let.items():
             program = expression(source)
-            polls = world.reliance.polls_behind(read_of(program, "me"), besides=self.spec)
             earlier = program.names & self.spec.let.keys()
-            if earlier <= values.keys() and not world.missed(voter, polls):
+            if earlier <= values.keys() and not world.missed(voter, self._polls_behind[name]):
                 values[name] = program.evaluate(scope | values)
         return values
 
     def _results(self, poll: ev.PollClosed) -> dict[str, float]:
         results: dict[str, float] = dict(poll.tally)
-        if self.spec.score and poll.answers:
-            results["mean"] = fmean(poll.answers.values())
         for name, field in (self.spec.fields or {}).items():
             if field.options is not None:
                 given = {voter: answer[name] for voter, answer in poll.answers.items()}
                 tally = Question(ask="", options=field.options).tally(given, self.public)
                 results |= {f"{name}.{option}": count for option, count in tally.items()}
-        if self.spec.fields:
-            results |= averages(poll.answers.values())
+        if (mean := mean_of(poll.answers.values())) is not None:
+            results |= mean if isinstance(mean, dict) else {"mean": mean}
         means = averages(poll.let.values())
-        return results | {name: mean for name, mean in means.items() if name not in results}
+        return results | {name: value for name, value in means.items() if name not in results}

@@ -9,6 +9,7 @@ export const number = (value) => (Math.abs(value) < 1 ? SMALL : DIGITS).format(v
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+export const isTemplate = (text) => /\{[{%]/.test(text);
 export const lines = (text) =>
   text
     .split("\n")

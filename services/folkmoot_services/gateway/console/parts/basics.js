@@ -22,8 +22,11 @@ export const Card = ({ title, tools, children }) => html`
 export const Avatar = ({ agent }) =>
   html`<span class="avatar" style=${toned(agent.index)} aria-hidden="true">${initials(agent.name)}</span>`;
 
+/** The reasons for an end that are shown as a status of their own. */
+export const BROKEN_OFF = ["failed", "cancelled"];
+
 export function Status({ run: { status, reason } }) {
-  const name = status === "ended" && ["failed", "cancelled"].includes(reason) ? reason : status;
+  const name = status === "ended" && BROKEN_OFF.includes(reason) ? reason : status;
   return html`<span class="status ${name}" title=${reason && spaced(reason)}>${name}</span>`;
 }
 

@@ -1,6 +1,6 @@
 // A conversation: the transcript beside its protocol, its offers and its people.
 import { tone } from "../lib/colours.js";
-import { spaced } from "../lib/format.js";
+import { isTemplate, spaced } from "../lib/format.js";
 import { html, useMemo, useState } from "../lib/ui.js";
 import { Avatar, Card, Facts, Persona, Select } from "../parts/basics.js";
 import { LineChart } from "../parts/chart.js";
@@ -39,7 +39,7 @@ function movesOf(agent, written, counts, awaited) {
       key,
       spec.trim ? { type: spec } : spec,
     ]);
-    return [name, { goal: /\{[{%]/.test(goal) ? "" : goal, fields: Object.fromEntries(specs) }];
+    return [name, { goal: isTemplate(goal) ? "" : goal, fields: Object.fromEntries(specs) }];
   };
   const moves = awaited
     ? Object.entries(awaited.moves)

@@ -1,6 +1,6 @@
 // A panel: the answers as they arrive, who is missing, and the result.
 import { toned } from "../lib/colours.js";
-import { counted, number, show } from "../lib/format.js";
+import { counted, isTemplate, number, show } from "../lib/format.js";
 import { html, useMemo } from "../lib/ui.js";
 import { Avatar, Card, Facts, Tally, useSome } from "../parts/basics.js";
 import { Composer, awaiting } from "../parts/composer.js";
@@ -87,7 +87,7 @@ export function Panel({ info, scenario, events, agents, who, live, ended }) {
       <div class="stack">
         <${Card} title="Question">
           <p class="speech" dir="auto">${question}</p>
-          ${/\{[{%]/.test(question) && html`<small>What stands in braces is filled in for each member.</small>`}
+          ${isTemplate(question) && html`<small>What stands in braces is filled in for each member.</small>`}
         <//>
         ${seats.map((seat) => html`<${Composer} key=${seat.agent.id} info=${info} events=${events} moves=${seat.awaited.moves} ...${seat} />`)}
         <${Card} title="Answers" tools=${count}>

@@ -3,16 +3,15 @@ import { get, query } from "../lib/api.js";
 import { ago, number, spaced } from "../lib/format.js";
 import { useKept, useLoaded } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
-import { Empty, Failure, Loading, Select, Status, Table } from "../parts/basics.js";
+import { BROKEN_OFF, Empty, Failure, Loading, Select, Status, Table } from "../parts/basics.js";
 
 const PAGE = 50;
 const KINDS = [["", "Any kind"], "conversation", "panel", "society"];
-const REASONS = ["failed", "cancelled"];
-const STATUSES = [["", "Any status"], "running", "waiting", "paused", "ended", ...REASONS];
+const STATUSES = [["", "Any status"], "running", "waiting", "paused", "ended", ...BROKEN_OFF];
 const COLUMNS = { Run: "", Status: "", Progress: "wide", Tokens: "wide count", Started: "count" };
 
 async function newest({ status, ...others }, count, signal) {
-  const filter = { ...others, [REASONS.includes(status) ? "reason" : "status"]: status };
+  const filter = { ...others, [BROKEN_OFF.includes(status) ? "reason" : "status"]: status };
   const runs = [];
   let cursor;
   do {

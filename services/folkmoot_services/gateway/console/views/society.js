@@ -1,6 +1,6 @@
 // A society: its network at any round, its measures over time, and its members.
 import { classesOf } from "../lib/classes.js";
-import { clipped, counted, number, show, spaced } from "../lib/format.js";
+import { clipped, counted, isTemplate, number, show, spaced } from "../lib/format.js";
 import { latestAt, measuresIn, networkAt, questionsIn } from "../lib/rounds.js";
 import { html, useMemo, useRef, useState } from "../lib/ui.js";
 import { AgentCard } from "../parts/agent.js";
@@ -64,7 +64,7 @@ function Members({ agents, answerOf, onSelect }) {
 /** Returns a poll's question, unless it is a template. */
 function askOf({ phases }, id) {
   const entry = phases.find((each) => each.poll && (each.id ?? each.poll.id ?? "poll") === id);
-  return /\{[{%]/.test(entry?.poll.ask) ? null : entry?.poll.ask;
+  return isTemplate(entry?.poll.ask) ? null : entry?.poll.ask;
 }
 
 function Heard({ events, round }) {
