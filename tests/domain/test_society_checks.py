@@ -45,6 +45,8 @@ GIVE = {"poll": {"id": "give"} | FIVE}
         (society(GIVE, VOTE | {"when": "me.give == 5"}), "`me.give` is text"),
         (society(GIVE, VOTE | {"when": "me.give in [5]"}), "`me.give` is text"),
         (society(GIVE, VOTE | {"when": "not me.give"}), "even '0' counts as true"),
+        (society({"poll": {"ask": "Kim is?", "scale": ["mean", "kind"]}}), "Word that label"),
+        (society(VOTE, until="polls.vote.mean > 1"), "`polls.vote.mean` is not known"),
         (society(GIVE, VOTE | {"when": "polls.give.five"}), "`polls.give.five` is not known"),
         (society(talk(poll=FIVE, let={"x": "me.greet > 1"})), "`me.greet` is text"),
         (society(talk(fields={"n": {"options": [5]}}, let={"x": "n == 5"})), "`n` is text"),

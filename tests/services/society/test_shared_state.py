@@ -47,6 +47,13 @@ def test_the_world_changes_by_round_until_the_run_is_over():
     assert "`until`" in town.log[-1].detail
 
 
+def test_expressions_read_the_mean_of_a_scale_beside_its_tally():
+    mood = {"poll": {"id": "mood", "ask": "How is it?", "scale": ["bad", "fair", "good"]}}
+    outcome = {"average": "polls.mood.mean", "content": "polls.mood.good"}
+    town = Town(society(mood, agents=3, outcome=outcome), gives_its_number).finish()
+    assert (town.outcome["average"], town.outcome["content"]) == (2, 1)
+
+
 def test_a_set_in_which_nobody_takes_part_leaves_the_world_alone():
     grow = {"set": {"world": {"pot": "world.pot + 1"}, "when": "round is even"}}
     town = Town(society(grow, world=WORLD, rounds=3, outcome={"pot": "world.pot"})).finish()

@@ -10,6 +10,7 @@ from pydantic import Field
 from folkmoot.domain.base import Formula, Name
 from folkmoot.domain.by_arm import BY_ARM
 from folkmoot.domain.checks import check_expression, check_template, merged
+from folkmoot.domain.expressions import Shape
 from folkmoot.domain.plugin_calls import PluginCall
 from folkmoot.domain.questions.question import Question
 from folkmoot.domain.scenario import Scenario
@@ -88,7 +89,7 @@ class Society(Scenario):
     def check(self) -> None:
         super().check()
         shapes = merged(kept for phase in self.round_phases for kept in phase.kept_shapes())
-        tallies = {key: poll.tally_shape() for key, poll in self.polls().items()}
+        tallies = {key: _shape_in_polls(poll) for key, poll in self.polls().items()}
         context = CheckContext(self, self.rounds, self.kept_names() | shapes, tallies, self.world)
         for position, entry in enumerate(self.entries):
             if entry.driver == "human":
@@ -134,3 +135,10 @@ class Society(Scenario):
         shape = context.paired if phase.when_reads_other else context.alone
         check_expression(phase.when, shape, place_of("when"), is_guard=True)
         phase.check_in(context, body)
+
+
+def _shape_in_polls(poll: Question) -> Shape | None:
+    """Return the keys of `polls.ID`, if they are known: the tally's, and `mean` for numbers."""
+    tally = poll.tally_shape()
+    has_mean = poll.answer_type is not None and poll.answer_type.is_numeric
+    return {**tally, "mean": None} if tally and has_mean else tally

@@ -30,6 +30,9 @@ class Poll(Phase, Question):
     def check_in(self, context: CheckContext, place: Place) -> None:
         context.society.check_question(self, context.after_chain(self.chain, place), place)
         allow_answer(self.key, context.alone, self)
+        if "mean" in (self.scale or ()):
+            problem = "A poll's results have the scale's mean as 'mean'. Word that label otherwise."
+            raise ScenarioError(problem, (*place, "scale"))
         tally = self.tally_shape()
         taken = (self.key, *_SEEN_BY_LET, *(self.fields or ()), *(tally or ()))
         shape = context.alone | {"tally": tally, "mean": None}
