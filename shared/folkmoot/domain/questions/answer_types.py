@@ -37,6 +37,8 @@ class AnswerType(ABC):
     """Whether its fields list `options`. The name and this together identify a type."""
     has_bounds: ClassVar[bool] = False
     """Whether its fields may have `min` and `max`."""
+    has_decimals: ClassVar[bool] = False
+    """Whether its fields may have `decimals`, to which a value is rounded."""
     may_shuffle: ClassVar[bool] = False
     """Whether its options may be shown in any order."""
     is_free_text: ClassVar[bool] = False
@@ -64,6 +66,13 @@ class AnswerType(ABC):
 
         `raw` is any JSON from a model or a program, or the line that a person typed.
         """
+
+    def check(self) -> None:
+        """Raise ValueError, with the fix, if the bounds or options that were written are faulty."""
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"`min` ({self.min}) is above `max` ({self.max}). Swap them.")
+        if len(set(self.options)) < len(self.options):
+            raise ValueError("An option is listed twice. List each once.")
 
     def allows(self, value: Any) -> bool:
         """Whether a parsed value is legal. One that is not is refused, with no second asking."""
@@ -160,12 +169,10 @@ class TextAnswer(AnswerType):
         return clean_text(show(raw)) or None
 
 
-class OptionAnswer(AnswerType):
-    """One of some texts."""
+class _SingleChoice(AnswerType):
+    """The base of the types in which an agent names one of the options."""
 
-    name = "text"
     has_options = True
-    may_shuffle = True
 
     def describe(self) -> str:
         return "one of: " + " | ".join(self.options)
@@ -173,13 +180,20 @@ class OptionAnswer(AnswerType):
     def schema(self) -> Json:
         return {"type": "string", "enum": list(self.options)}
 
+    def clarify_schema(self, way_out: str) -> Json:
+        return {"type": "string", "enum": [*self.options, way_out]}
+
+
+class OptionAnswer(_SingleChoice):
+    """One of some texts."""
+
+    name = "text"
+    may_shuffle = True
+
     def parse(self, raw: Any) -> str | None:
         if isinstance(raw, bool):
             return next((text for text in self.options if _TRUTHS.get(text.lower()) is raw), None)
         return read_option(show(raw), self.options) if _is_scalar(raw) else None
-
-    def clarify_schema(self, way_out: str) -> Json:
-        return {"type": "string", "enum": [*self.options, way_out]}
 
     def shape(self) -> Shape:
         return Choices("option", self.options)
@@ -188,17 +202,20 @@ class OptionAnswer(AnswerType):
         return {option: option for option in self.options}
 
 
-class ScaleAnswer(AnswerType):
+class ScaleAnswer(_SingleChoice):
     """One of some ordered labels. Its value is the label's position, from 1."""
 
     name = "scale"
-    has_options = is_numeric = True
+    is_numeric = True
 
-    def describe(self) -> str:
-        return "one of: " + " | ".join(self.options)
-
-    def schema(self) -> Json:
-        return {"type": "string", "enum": list(self.options)}
+    def check(self) -> None:
+        super().check()
+        for position, label in enumerate(self.options, 1):
+            if label.strip().isdecimal() and label.strip() != str(position):
+                raise ValueError(
+                    f"A scale's answer is its label's position, so the label {label[:20]} would "
+                    f"be recorded as {position}. For numbers, use `score: [low, high]`."
+                )
 
     def parse(self, raw: Any) -> float | None:
         if isinstance(raw, str) and (label := read_option(raw, self.options)):
@@ -209,9 +226,6 @@ class ScaleAnswer(AnswerType):
 
     def allows(self, value: float) -> bool:
         return isinstance(value, int) and 1 <= value <= len(self.options)
-
-    def clarify_schema(self, way_out: str) -> Json:
-        return {"type": "string", "enum": [*self.options, way_out]}
 
     def in_words(self, value: int) -> str:
         # A computed scale has its labels only for one agent.
@@ -234,6 +248,11 @@ class PicksAnswer(AnswerType):
     def _sizes(self) -> range:
         most = len(self.options) if self.max is None else min(int(self.max), len(self.options))
         return range(max(math.ceil(self.min or 0), 0), most + 1)
+
+    def check(self) -> None:
+        super().check()
+        if self.options and not self.is_possible():
+            raise ValueError("No number of picks fits these bounds. Change them, or add options.")
 
     def describe(self) -> str:
         least, most = self._sizes.start, self._sizes.stop - 1
@@ -278,8 +297,7 @@ class NumberAnswer(AnswerType):
     """A number, perhaps within bounds."""
 
     name = "number"
-    has_bounds = True
-    is_numeric = True
+    has_bounds = has_decimals = is_numeric = True
     clarified_as = "number"
     noun: ClassVar[str] = "a number"
 
@@ -319,6 +337,7 @@ class IntegerAnswer(NumberAnswer):
     """A whole number, perhaps within bounds. A question's `score` is one."""
 
     name = "integer"
+    has_decimals = False
     noun = "a whole number"
 
     def parse(self, raw: Any) -> float | None:

@@ -74,16 +74,9 @@ class FieldSpec(Frozen):
         if (self.min, self.max) != (None, None) and not answer_type.has_bounds:
             bounded = (f"`type: {each.name}`" for each in ANSWER_TYPES if each.has_bounds)
             raise ValueError(f"`min` and `max` need {' or '.join(bounded)}.")
-        if self.decimals is not None and self.type != "number":
+        if self.decimals is not None and not answer_type.has_decimals:
             raise ValueError("`decimals` needs `type: number`.")
-        low, high = answer_type.min, answer_type.max
-        if low is not None and high is not None and low > high:
-            raise ValueError(f"`min` ({low}) is above `max` ({high}). Swap them.")
-        if self.type == "picks" and answer_type.options and not answer_type.is_possible():
-            raise ValueError("No number of picks fits these bounds. Change them, or add options.")
-        if self.type == "scale":
-            refuse_stray_numbers(answer_type.options)
-        refuse_repeats(self.options)
+        answer_type.check()
         return self
 
     def check(self, shape: Shape, place: Place) -> None:
@@ -160,20 +153,6 @@ class FieldSpec(Frozen):
             answer_type = replace(answer_type, options=self.listed(scope) or ())
         counts = Counter(category for value in values for category in answer_type.counted_as(value))
         return dict.fromkeys(answer_type.categories(), 0) | dict(counts)
-
-
-def refuse_repeats(options: Options | None) -> None:
-    if isinstance(options, tuple) and len(set(options)) < len(options):
-        raise ValueError("An option is listed twice. List each once.")
-
-
-def refuse_stray_numbers(labels: tuple[str, ...]) -> None:
-    for position, label in enumerate(labels, 1):
-        if label.strip().isdecimal() and label.strip() != str(position):
-            raise ValueError(
-                f"A scale's answer is its label's position, so the label {label[:20]} would be "
-                f"recorded as {position}. For numbers, use `score: [low, high]`."
-            )
 
 
 def _inwards(bound: float | None, decimals: int, direction: int) -> float | None:

@@ -8,17 +8,8 @@ from pydantic import Field, model_validator
 from folkmoot.domain.base import Frozen, Json, Sampling, Text, expecting
 from folkmoot.domain.checks import check_template
 from folkmoot.domain.expressions import Program, Shape, template
-from folkmoot.domain.questions.answer_types import (
-    AnswerType,
-)
-from folkmoot.domain.questions.fields import (
-    Fields,
-    FieldSpec,
-    Options,
-    ResolvedField,
-    refuse_repeats,
-    refuse_stray_numbers,
-)
+from folkmoot.domain.questions.answer_types import AnswerType
+from folkmoot.domain.questions.fields import Fields, FieldSpec, Options, ResolvedField
 from folkmoot.domain.questions.probabilities import Elicit, too_many
 from folkmoot.errors import Place
 
@@ -67,20 +58,29 @@ class Question(Frozen):
             )
         if self.score and self.score[0] >= self.score[1]:
             raise ValueError("Write `score` as [low, high], the lower number first.")
-        if self.pick and self.options is None:
+        if self.pick:
+            self._check_pick(*self.pick)
+        self.specs()  # A field checks its options as it is made.
+        return self
+
+    def _check_pick(self, fewest: int, most: int) -> None:
+        if self.options is None:
             raise ValueError("`pick` says how many of the `options` to choose. List them.")
-        if self.pick and self.pick[0] > self.pick[1]:
+        if fewest > most:
             raise ValueError("Write `pick` as [fewest, most], the lower number first.")
-        if self.pick and isinstance(self.options, tuple) and self.pick[0] > len(self.options):
+        if isinstance(self.options, tuple) and fewest > len(self.options):
             raise ValueError(f"There are only {len(self.options)} options to pick. Lower `pick`.")
-        refuse_repeats(self.options or self.scale)
-        refuse_stray_numbers(self.scale or ())
-        if self.elicit not in (None, "sample") and not self.has_choices:
+
+    @model_validator(mode="after")
+    def _can_be_elicited(self) -> Self:
+        if self.elicit in (None, "sample"):
+            return self
+        if not self.has_choices:
             raise ValueError(
                 f"`elicit: {self.elicit}` is for one answer among `options`, a `scale` or a "
                 "`score`. Leave it out here."
             )
-        if self.elicit not in (None, "sample") and (problem := self.too_many_choices()):
+        if problem := self.too_many_choices():
             raise ValueError(problem)
         return self
 
