@@ -1,6 +1,6 @@
 """A panel's decisions: whom to ask, when to close, and what the answers come to."""
 
-from typing import Any
+from functools import partial
 
 from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
@@ -8,15 +8,16 @@ from folkmoot.domain.agents import Agent
 from folkmoot.domain.anonymity import numbered
 from folkmoot.domain.base import Json
 from folkmoot.domain.by_arm import BY_ARM, by_arm
-from folkmoot.domain.expressions import UNDECIDED, show, template
+from folkmoot.domain.expressions import UNDECIDED, only_names, show, template
 from folkmoot.domain.external import delegate_question, public_question
 from folkmoot.domain.machine import Machine
 from folkmoot.domain.panel.scenario import Panel
 from folkmoot.domain.participants import participants
-from folkmoot.domain.questions.answers import AnswerError, read_answer, read_value
+from folkmoot.domain.questions.answers import AnswerError, read_value
 from folkmoot.domain.questions.chains import QuestionStep, names_used
 from folkmoot.domain.questions.fields import ResolvedField
 from folkmoot.domain.questions.question import ANSWER, Question, RenderedQuestion
+from folkmoot.domain.raw_answers import TOO_LATE, RawAnswer
 from folkmoot.domain.reports import PanelReport
 from folkmoot.domain.scripted_requests import script_ask
 from folkmoot.domain.seeds import derive
@@ -29,8 +30,7 @@ from folkmoot_services.aggregator.questionnaire import ClosedQuestion, Questionn
 from folkmoot_services.aggregator.response_tracker import ResponseTracker
 from folkmoot_services.aggregator.synthesis import Synthesis
 
-_LATE = "No answer came before the deadline."
-_WHY_UNHEARD = {"quorum": "The quorum was met first.", "deadline": _LATE}
+_WHY_UNHEARD = {"quorum": "The quorum was met first.", "deadline": TOO_LATE}
 
 
 class PanelMachine(Machine[Panel]):
@@ -164,11 +164,7 @@ class PanelMachine(Machine[Panel]):
         members, questionnaire = self._members(), self._questionnaire
         outcome = {"questions": questionnaire.outcome(members)}
         answers = ((member, questionnaire.answers_of(member)) for member in paced(members))
-        if summaries := by_arm(self.scenario, answers, dict(self._asked)):
-            outcome[BY_ARM] = summaries
-        is_silent = not any(closed.given for closed in self._polls)
-        detail = f"{ev.NO_ANSWERS} {self._responses.first_fault}".strip() if is_silent else ""
-        return self.end("completed", outcome, detail)
+        return self._complete(outcome, by_arm(self.scenario, answers, dict(self._asked)))
 
     def _plan_ending(self, poll: ev.PollClosed) -> ev.Event | Waiting:
         result: Json = {}
@@ -183,16 +179,18 @@ class PanelMachine(Machine[Panel]):
                 return Waiting(keys)
             result = {ANSWER: synthesis.answer}
             detail = f"The synthesis is missing. {synthesis.fault}" if synthesis.fault else ""
-        if not poll.answers:
-            detail = f"{ev.NO_ANSWERS} {self._responses.first_fault}".strip()
         gathered = {"answers": poll.answers, "missing": list(poll.missing)}
         outcome = result | gathered | {"closed_by": self._responses.closed_by}
         answers = (
             (self._agents[voter], {ANSWER: said}) for voter, said in paced(poll.answers.items())
         )
-        if summaries := by_arm(self.scenario, answers, {ANSWER: self._question}):
-            outcome[BY_ARM] = summaries
-        return self.end("completed", outcome, detail)
+        arms = by_arm(self.scenario, answers, {ANSWER: self._question})
+        return self._complete(outcome, arms, detail)
+
+    def _complete(self, outcome: Json, arms: Json, detail: str = "") -> ev.RunEnded:
+        if not any(closed.poll.answers for closed in self._polls):
+            detail = f"{ev.NO_ANSWERS} {self._responses.first_fault}".strip()
+        return self.end("completed", outcome | {BY_ARM: arms} if arms else outcome, detail)
 
     def _synthesize(self, poll: ev.PollClosed) -> Synthesis:
         """Return the synthesis so far. It renders templates, so `apply` may not build it."""
@@ -249,7 +247,7 @@ class PanelMachine(Machine[Panel]):
             setting=template(self.scenario.setting).evaluate(scope),
             history=self._questionnaire.history(member),
             steps=self._steps[self._position],
-            scope={name: value for name, value in scope.items() if name in self._needed},
+            scope=only_names(scope, self._needed),
             option_seed=self._option_seed(member),
         )
         if question:
@@ -274,22 +272,15 @@ class PanelMachine(Machine[Panel]):
         seconds = self._responses.next_deadline
         assert seconds is not None
         for agent in self._responses.overdue(seconds):
-            self.emit(self._missed(agent, _LATE))
+            self.emit(self._missed(agent, TOO_LATE))
         self.emit(ev.TimePassed(seconds=seconds))
 
     def _on_reply(self, member: Agent, reply: msg.Reply) -> None:
-        try:
-            match member.driver, reply:
-                case "model", msg.Answered(answers=answers, fault=fault, marks=marks):
-                    chain = {step: said for step, said in answers.items() if step != ANSWER}
-                    marks["probabilities"] = reply.probabilities
-                    self._accept(member, answers.get(ANSWER), fault, chain, **marks)
-                case "external", msg.ExternalReply(value=value, fault=fault):
-                    self._accept(member, value, fault, {})
-                case _, msg.Blocked(reason=reason):
-                    raise AnswerError(reason)
-        except AnswerError as error:
-            self.emit(self._missed(member.id, str(error)))
+        if raw := RawAnswer.from_reply(reply, member.driver):
+            try:
+                self._accept(member, raw)
+            except AnswerError as error:
+                self.emit(self._missed(member.id, str(error)))
 
     def _on_say(self, say: msg.Say) -> None:
         person = self._agents.get(say.agent)
@@ -298,23 +289,13 @@ class PanelMachine(Machine[Panel]):
         try:
             if person.id not in self._responses.people or self._responses.closed_by:
                 raise AnswerError("The panel is not waiting for an answer from you.")
-            self._accept(person, say.fields or say.text, say.blocked, {})
+            self._accept(person, RawAnswer.from_person(say))
         except AnswerError as error:
             self.emit(ev.MoveRefused(agent=person.id, reason=str(error)))
 
-    def _accept(
-        self, member: Agent, raw: Any, fault: str | None, chain: Json, **marks: Any
-    ) -> None:
-        if fault:
-            raise AnswerError(fault)
-        question, name = self._render_question(member, chain), self._name
-        answer = read_answer(question, raw)
-        order = None if marks.get("probabilities") else self._question.order_to_record(question)
-        self.emit(
-            ev.AnswerGiven(
-                question=name, agent=member.id, answer=answer, order=order, chain=chain, **marks
-            )
-        )
+    def _accept(self, member: Agent, raw: RawAnswer) -> None:
+        render = partial(self._render_question, member, raw.chain)
+        self.emit(raw.accept(self._name, member.id, self._question, render))
 
 
 def _synthesis_event(reply: msg.Answered) -> ev.Event:

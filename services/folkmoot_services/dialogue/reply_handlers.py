@@ -3,18 +3,17 @@
 A reply of the wrong kind, or from the wrong kind of agent, adds nothing.
 """
 
-from typing import Any
+from functools import partial
 
 from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.base import Json
 from folkmoot.domain.checks import evaluating
 from folkmoot.domain.conversation.routing import Candidates, longest_silent
 from folkmoot.domain.expressions import ExpressionError
 from folkmoot.domain.external import proposal_of
-from folkmoot.domain.questions.answers import AnswerError, read_answer
-from folkmoot.domain.questions.question import ANSWER
+from folkmoot.domain.questions.answers import AnswerError
+from folkmoot.domain.raw_answers import TOO_LATE, RawAnswer
 from folkmoot.domain.words import clean_text
 from folkmoot_services.dialogue import ending, polls
 from folkmoot_services.dialogue.referee import NO_MOVE, Referee
@@ -51,61 +50,32 @@ def _on_proposal(referee: Referee, agent: Agent, proposal: msg.Proposal) -> list
 
 
 def on_vote(referee: Referee, ballot: Ballot, voter: Agent, reply: msg.Reply) -> list[ev.Event]:
-    match voter.driver, reply:
-        case "model", msg.Answered(answers=answers, fault=fault, marks=marks):
-            chain = {step: answer for step, answer in answers.items() if step != ANSWER}
-            marks["probabilities"] = reply.probabilities
-            return [_read_vote(referee, ballot, voter, answers.get(ANSWER), fault, chain, **marks)]
-        case "external", msg.ExternalReply(value=value, fault=fault):
-            return [_read_vote(referee, ballot, voter, value, fault)]
-        case "model" | "external", msg.Blocked(reason=reason):
-            return [_read_vote(referee, ballot, voter, None, reason)]
-    return []
+    raw = RawAnswer.from_reply(reply, voter.driver)
+    return [_read_vote(referee, ballot, voter, raw)] if raw else []
 
 
-def _read_vote(
-    referee: Referee,
-    ballot: Ballot,
-    voter: Agent,
-    raw: Any,
-    fault: str | None,
-    chain: Json | None = None,
-    **marks: Any,
-) -> ev.Event:
+def _read_vote(referee: Referee, ballot: Ballot, voter: Agent, raw: RawAnswer) -> ev.Event:
     """Record a vote. One that does not fit is missing, though a person may try again."""
+    render = partial(polls.render_question, referee, ballot, voter, raw.chain or None)
     try:
-        if fault:
-            raise AnswerError(fault)
-        question = polls.render_question(referee, ballot, voter, chain or None)
-        answer = read_answer(question, raw)
+        return raw.accept(ballot.move, voter.id, polls.question_of(referee, ballot), render)
     except AnswerError as error:
         refused = _refusal(voter, str(error))
-        if voter.driver == "human":
-            return refused
-        return ev.AnswerMissed(question=ballot.move, agent=voter.id, reason=refused.reason)
-    is_drawn = marks.get("probabilities")
-    order = None if is_drawn else polls.question_of(referee, ballot).order_to_record(question)
-    return ev.AnswerGiven(
-        question=ballot.move, agent=voter.id, answer=answer, order=order, chain=chain or {}, **marks
-    )
+    if voter.driver == "human":
+        return refused
+    return ev.AnswerMissed(question=ballot.move, agent=voter.id, reason=refused.reason)
 
 
 def on_verdict(referee: Referee, name: str, reply: msg.Reply) -> list[ev.Event]:
     """Read a judge's reply to the question `name`."""
-    if isinstance(reply, msg.Blocked):
-        return [ev.AnswerMissed(question=name, agent=None, reason=reply.reason)]
-    if not isinstance(reply, msg.Answered):
+    if (raw := RawAnswer.from_reply(reply, "model")) is None:
         return []
+    question = referee.state.scenario.judge[name]
     try:
-        if reply.fault:
-            raise AnswerError(reply.fault)
         with evaluating("judge", name):
-            question = referee.state.scenario.judge[name].render(referee.public, seed=0)
-        answer = read_answer(question, reply.answers.get(ANSWER))
+            return [raw.accept(name, None, question, lambda: question.render(referee.public, 0))]
     except AnswerError as error:
         return [ev.AnswerMissed(question=name, agent=None, reason=str(error))]
-    marks = reply.marks | {"probabilities": reply.probabilities}
-    return [ev.AnswerGiven(question=name, agent=None, answer=answer, **marks)]
 
 
 def on_recap(state: ConversationState, reply: msg.Reply) -> list[ev.Event]:
@@ -137,7 +107,7 @@ def on_say(referee: Referee, say: msg.Say) -> list[ev.Event]:
     if agent is None or agent.driver != "human":
         return []
     if state.ballot and agent.id in state.ballot.open_for:
-        return [_read_vote(referee, state.ballot, agent, say.fields or say.text, say.blocked)]
+        return [_read_vote(referee, state.ballot, agent, RawAnswer.from_person(say))]
     if state.ballot and referee.moves[state.ballot.move].heard_by is not None:
         return [_refusal(agent, NO_MOVE)]
     if state.ballot or state.verdicts or ending.reason_to_end(referee):
@@ -151,9 +121,8 @@ def on_say(referee: Referee, say: msg.Say) -> list[ev.Event]:
 def on_deadline(state: ConversationState) -> list[ev.Event]:
     """Pass over the speaker, or the voters who have a deadline."""
     if ballot := state.ballot:
-        reason = "No answer came before the deadline."
         late = (voter for voter in ballot.open_for if state.agents[voter].timeout)
-        return [ev.AnswerMissed(question=ballot.move, agent=v, reason=reason) for v in late]
+        return [ev.AnswerMissed(question=ballot.move, agent=v, reason=TOO_LATE) for v in late]
     return [ev.TurnMissed(agent=state.speaker)] if state.speaker else []
 
 

@@ -9,7 +9,7 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.checks import evaluating
 from folkmoot.domain.conversation.routing import Candidates
 from folkmoot.domain.conversation.scenario import Conversation
-from folkmoot.domain.expressions import UNDECIDED, expression, show, template
+from folkmoot.domain.expressions import UNDECIDED, expression, only_names, show, template
 from folkmoot.domain.external import delegate_question, delegate_turn
 from folkmoot.domain.machine import Machine
 from folkmoot.domain.messages import (
@@ -112,7 +112,7 @@ def _for_agent(
         "recap": state.transcript.shown_recap if state.scenario.limits.window is None else "",
         "history": history,
         "others": tuple(name for other, name in state.names.items() if other != agent.id),
-        "scope": _only(scope, wanted),
+        "scope": only_names(scope, wanted),
     }
     return _anonymous(common, state, agent) if state.scenario.anonymous else common
 
@@ -149,10 +149,6 @@ def _setting(run: Run, scope: Json) -> str:
         return str(template(run.scenario.setting).evaluate(scope))
 
 
-def _only(scope: Json, names: set[str]) -> Json:
-    return {name: value for name, value in scope.items() if name in names}
-
-
 def _for_onlooker(run: Run, referee: Referee, key: str) -> dict[str, Any]:
     """Return what the requests of judges and the oracle share: nothing of any one agent."""
     scope = referee.public | {"me": UNDECIDED, "other": UNDECIDED}
@@ -162,15 +158,16 @@ def _for_onlooker(run: Run, referee: Referee, key: str) -> dict[str, Any]:
 def judge(run: Run, referee: Referee, name: str, key: str) -> Ask:
     steps, transcript = (QuestionStep.of(run.scenario.judge[name]),), referee.state.transcript
     first = min(transcript.recapped, transcript.start)
+    common = _for_onlooker(run, referee, key)
     return Ask(
-        **_for_onlooker(run, referee, key),
+        **common,
         purpose="judge",
         steps=steps,
-        scope=_only(referee.public, set(names_used(steps))),
+        scope=only_names(referee.public, set(names_used(steps))),
         recap=transcript.recap if transcript.start else "",
         history=transcript.with_all_whispers(first),
         left_out=("transcript",) if first else (),
-        option_seed=run.for_model(key)["seed"],
+        option_seed=common["seed"],
     )
 
 

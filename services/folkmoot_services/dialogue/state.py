@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from folkmoot.domain import events as ev
 from folkmoot.domain.anonymity import numbered
 from folkmoot.domain.base import Json
+from folkmoot.domain.conversation.protocol import entry_in_last
 from folkmoot.domain.conversation.scenario import TRANSCRIPT_SHARE, Conversation
 from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import Utterance
@@ -208,7 +209,6 @@ class ConversationState:
                 self.due_set = None
 
     def _apply_turn(self, turn: ev.TurnSpoken, seq: int) -> None:
-        self.last[turn.move] = {**turn.fields, **turn.let, "agent": turn.agent, "text": turn.text}
         self.counts_by_agent[turn.agent][turn.move] += 1
         self.turns_by_agent[turn.agent] += 1
         if turn.heard_by is None:
@@ -221,7 +221,7 @@ class ConversationState:
         self._whole_order.add_turn(turn, utterance)
         if not self.is_in_private:
             self._public_order.add_turn(turn, utterance)
-        self._record_move(turn, turn.move, turn.state)
+        self._record_move(turn, turn.state)
         if self.scenario.protocol is None:
             self.transcript.watch_for_stall(turn.text)
 
@@ -237,8 +237,6 @@ class ConversationState:
                 self.ballot.missing.add(event.agent)
 
     def _apply_poll(self, poll: ev.PollClosed, seq: int) -> None:
-        result = {"answers": poll.answers, "tally": poll.tally, "missing": list(poll.missing)}
-        self.last[poll.poll] = result
         for voter in (*poll.answers, *poll.missing):
             self.counts_by_agent[voter][poll.poll] += 1
             self.kept[voter] |= {poll.poll: poll.answers.get(voter), **poll.let.get(voter, {})}
@@ -251,9 +249,11 @@ class ConversationState:
             order.turn += 1
             if poll.tally and is_public:
                 order.last_said, order.last_heard_by = self.transcript.utterances[-1], None
-        self._record_move(poll, poll.poll, poll.state or self.protocol_state)
+        self._record_move(poll, poll.state or self.protocol_state)
 
-    def _record_move(self, event: ev.TurnSpoken | ev.PollClosed, move: str, state: str) -> None:
+    def _record_move(self, event: ev.TurnSpoken | ev.PollClosed, state: str) -> None:
+        move, values = entry_in_last(event)
+        self.last[move] = values
         self.spoken.append(event)
         self.count[move] += 1
         self._last_heard_by[move] = event.heard_by

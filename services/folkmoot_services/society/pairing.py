@@ -5,11 +5,13 @@ from itertools import islice
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.conversation.casting import is_among
+from folkmoot.domain.conversation.protocol import OPEN
 from folkmoot.domain.events import Tie
 from folkmoot.domain.expressions import expression
 from folkmoot.domain.seeds import derive, stream
 from folkmoot.domain.society.phases.talk import Talk
 from folkmoot.slicing import paced
+from folkmoot_services.society.finishing import FinishCheck
 from folkmoot_services.society.state import SocietyState
 
 _SEEDS = 2**31
@@ -32,10 +34,8 @@ class Pairing:
         self._public_scope = state.public_scope(round_)
         self._when = expression(talk.when or "true")
         self._rng = stream(state.seed, "pairing", round_, talk.key)
-        moves = () if talk.cast else talk.effective_protocol.moves()
-        self._speakers = frozenset(name for _, _, move in moves for name in move.by)
-        """The ids and roles that moves are reserved for. A cast fills those itself."""
-        self._finishes: dict[frozenset[str], bool] = {}
+        # A cast fills the roles that moves are reserved for, so then any pair can finish.
+        self._finishing = FinishCheck(OPEN if talk.cast else talk.effective_protocol)
 
     def pairs(self) -> list[Tie]:
         """Return the pairs, each in speaking order. Nobody is in two."""
@@ -54,21 +54,9 @@ class Pairing:
     def _roles(self, agent: str) -> tuple[bool, ...]:
         return roles_open_to(self._state.agents[agent], self._talk)
 
-    def _speaks_as(self, agent: str) -> frozenset[str]:
-        return self._speakers & {agent, self._state.agents[agent].role}
-
-    def _can_finish(self, one: str, other: str) -> bool:
-        speakers = self._speaks_as(one) | self._speaks_as(other)
-        if speakers not in self._finishes:
-            # networkx is slow to import, which most societies need not wait for.
-            from folkmoot.domain.conversation.graph import can_finish
-
-            self._finishes[speakers] = can_finish(self._talk.effective_protocol, speakers)
-        return self._finishes[speakers]
-
     def _in_speaking_order(self, one: str, other: str) -> Tie | None:
         """Return the two as a pair, or None if they cannot hold this talk."""
-        if self._speakers and not self._can_finish(one, other):
+        if not self._finishing.can_finish((self._state.agents[one], self._state.agents[other])):
             return None
         for first, second in ((one, other), (other, one)):
             fits = self._roles(first)[0] and self._roles(second)[1]
@@ -113,7 +101,7 @@ class Pairing:
 
     def _queue(self, agent: str) -> object:
         """Name the queue of those who can fill the same roles, so that a rare role is found."""
-        return self._roles(agent), self._speaks_as(agent)
+        return self._roles(agent), self._finishing.names_of([self._state.agents[agent]])
 
     def _fingerprint(self, agent: str) -> str:
         return self._state.fingerprint(agent, self._when, "other") if self._talk.when else ""

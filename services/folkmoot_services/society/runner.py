@@ -11,7 +11,7 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.by_arm import by_arm
-from folkmoot.domain.expressions import template
+from folkmoot.domain.expressions import only_names, template
 from folkmoot.domain.machine import Machine
 from folkmoot.domain.memory import Experience
 from folkmoot.domain.messages import Reply, Request, Start
@@ -198,7 +198,7 @@ class PhaseRunner(ABC, Generic[P]):
         machine, wanted = self.machine, set(names_used(steps))
         return machine.for_agent(str(key), self.state.agents[key.agent], query) | {
             "setting": template(machine.scenario.setting).evaluate(scope),
-            "scope": {name: value for name, value in scope.items() if name in wanted},
+            "scope": only_names(scope, wanted),
             "steps": tuple(steps),
             "option_seed": derive(machine.seed, "options", str(key)),
         }

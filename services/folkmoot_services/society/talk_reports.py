@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
-from folkmoot.domain.conversation.protocol import Protocol
+from folkmoot.domain.conversation.protocol import Protocol, entry_in_last
 from folkmoot.domain.expressions import show
 from folkmoot.domain.reports import ConversationReport
 
@@ -23,7 +23,7 @@ def ending_scope(report: ConversationReport, protocol: Protocol | None) -> Json:
     """Return `last` and `state` as the talk left them."""
     start = protocol.start if protocol else None
     state = report.moves[-1].state if report.moves else start
-    return {"last": dict(map(_as_last, report.moves)), "state": state}
+    return {"last": dict(map(entry_in_last, report.moves)), "state": state}
 
 
 def remarks_of(move: ev.TurnSpoken | ev.PollClosed) -> Iterator[ev.Remark]:
@@ -37,11 +37,3 @@ def remarks_of(move: ev.TurnSpoken | ev.PollClosed) -> Iterator[ev.Remark]:
         yield ev.Remark(
             agent="", text=f"Ballot on {move.poll}: {show(votes)}", heard_by=move.heard_by
         )
-
-
-def _as_last(move: ev.TurnSpoken | ev.PollClosed) -> tuple[str, Json]:
-    """Return a move's name, and what `last` holds under it."""
-    if isinstance(move, ev.PollClosed):
-        result = {"answers": move.answers, "tally": move.tally, "missing": list(move.missing)}
-        return move.poll, result
-    return move.move, move.fields | move.let | {"agent": move.agent, "text": move.text}

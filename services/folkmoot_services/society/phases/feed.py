@@ -42,7 +42,6 @@ class FeedRunner(PhaseRunner[Feed], spec=Feed):
         """Saves ranking again when a reply comes. After a restart, it is ranked again."""
         self._acts: dict[str, tuple[int, ev.FeedActed]] = {}
         self._first_seen: dict[str, list[Post]] = {}
-        self._capped = 0
         self._has_followed = False
         return len(self.members)
 

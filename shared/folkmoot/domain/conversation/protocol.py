@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from folkmoot.domain.base import Formula, Frozen, Json, Name, Sampling, Text, Texts
+from folkmoot.domain.events import PollClosed, TurnSpoken
 from folkmoot.domain.expressions import Program, expression, template
 from folkmoot.domain.questions.fields import Fields
 from folkmoot.domain.questions.question import Question
@@ -120,6 +121,14 @@ class Protocol(Frozen):
 
 OPEN = Protocol(start="open", states={"open": {"say": Move(to="open")}}, closable=("open",))
 """Stands in for a protocol that was left out. Its run ends at the turn limit at the latest."""
+
+
+def entry_in_last(move: TurnSpoken | PollClosed) -> tuple[str, Json]:
+    """Return the name of a move that was made, and what expressions see as `last.NAME`."""
+    if isinstance(move, PollClosed):
+        result = {"answers": move.answers, "tally": move.tally, "missing": list(move.missing)}
+        return move.poll, result
+    return move.move, move.fields | move.let | {"agent": move.agent, "text": move.text}
 
 
 def compute_let(let: Mapping[str, str], scope: Json) -> Json:

@@ -9,6 +9,8 @@ from folkmoot.domain.conversation.routing import Routing
 from folkmoot.domain.questions.question import Question
 
 MAX_SPEAKERS = 200
+JUDGE_KEYS = ("missing", "disagreements")
+"""What an outcome may have about its judges, beside their answers."""
 
 
 class Judgement(Question):
@@ -35,3 +37,7 @@ class ConversationRules(Frozen):
     def effective_protocol(self) -> Protocol:
         """Its protocol, or without one, a single state in which anyone may speak."""
         return self.protocol or OPEN
+
+    @property
+    def outcome_names(self) -> tuple[str, ...]:
+        return (*self.outcome, *self.judge, *(JUDGE_KEYS if self.judge else ()))

@@ -18,7 +18,7 @@ from folkmoot.domain.checks import (
 )
 from folkmoot.domain.conversation.casting import check_who, fill_roles, is_among
 from folkmoot.domain.conversation.protocol import Audience, Move
-from folkmoot.domain.conversation.rules import MAX_SPEAKERS, ConversationRules
+from folkmoot.domain.conversation.rules import JUDGE_KEYS, MAX_SPEAKERS, ConversationRules
 from folkmoot.domain.conversation.turn_cost import check_turn_cost
 from folkmoot.domain.expressions import Shape, expression
 from folkmoot.domain.questions.script_checks import allow_answer, allow_move
@@ -31,7 +31,6 @@ RECAP_EVERY = 10
 TRANSCRIPT_SHARE = 0.6
 
 _POLL_RESULT: Shape = dict.fromkeys(("answers", "tally", "missing"))
-JUDGE_KEYS = ("missing", "disagreements")
 _RESERVED = frozenset(
     {"me", "other", "data", "cast", "state", "turn", "round", "count", "last", "agents", "input"}
     | {"move", "agent", "text", *_POLL_RESULT}
@@ -66,9 +65,8 @@ class Conversation(ConversationRules, Scenario):
         return fill_roles(self.cast, agents, self.data) or list(agents)
 
     def outcome_shape(self) -> Shape:
-        of_judges = JUDGE_KEYS if self.judge else ()
         of_arms = (BY_ARM,) if self.assign else ()
-        return dict.fromkeys((*self.outcome, *self.judge, *of_judges, *of_arms))
+        return dict.fromkeys((*self.outcome_names, *of_arms))
 
     def check(self, inherited: Shape | None = None, kept: Shape | None = None) -> None:
         """Raise ScenarioError at a fault. A society adds names: `inherited`, and `kept` on `me`."""

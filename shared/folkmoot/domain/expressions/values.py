@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from folkmoot.domain.expressions.cost import ExpressionError
@@ -39,6 +39,11 @@ def show(value: Any) -> str:
         case Mapping():
             return "; ".join(f"{key}: {show(item)}" for key, item in value.items())
     return str(value)
+
+
+def only_names(scope: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    """Return the part of a scope that has these names, so that a request carries no more."""
+    return {name: value for name, value in scope.items() if name in names}
 
 
 def look_up(container: Any, key: Any) -> Any:

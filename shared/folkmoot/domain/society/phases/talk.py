@@ -12,7 +12,7 @@ from folkmoot.domain.base import Frozen, Json, Name, Sampling, Text, Texts
 from folkmoot.domain.checks import Choices, check_template, shape_of
 from folkmoot.domain.conversation.design_warnings import conversation_warnings
 from folkmoot.domain.conversation.rules import MAX_SPEAKERS
-from folkmoot.domain.conversation.scenario import JUDGE_KEYS, Conversation, TurnLimits
+from folkmoot.domain.conversation.scenario import Conversation, TurnLimits
 from folkmoot.domain.conversation.turn_cost import check_turn_cost
 from folkmoot.domain.expressions import ExpressionError, Program, Shape, expression, template
 from folkmoot.domain.memory import Retrieval
@@ -143,8 +143,7 @@ class Talk(Grouping):
     def kept_shapes(self) -> Iterator[tuple[str, Shape | None]]:
         yield from super().kept_shapes()
         if self.keeps_outcome:
-            of_judges = (*self.judge, *JUDGE_KEYS) if self.judge else ()
-            yield self.key, dict.fromkeys((*self.outcome, *of_judges))
+            yield self.key, dict.fromkeys(self.outcome_names)
 
     def questions(self) -> Iterator[KeptQuestion]:
         for _, name, move in self.effective_protocol.moves():
