@@ -38,25 +38,23 @@ def check_amounts(text: str, fields: Json, background: Callable[[], str]) -> Non
     if not spoken:
         return
     own = _roundings([*map(abs, amounts.values()), *(n for n, _ in _numbers(show(fields)))])
-    names_its_own, strays = False, []
-    for number, is_money in spoken:
-        sizes = (abs(a) for a in amounts.values() if is_money or abs(a) >= _SMALLEST)
-        is_similar = any(size / _RATIO <= number <= size * _RATIO for size in sizes)
-        if not (is_money or is_similar):
-            continue
-        if number in own:
-            names_its_own = True
-        else:
-            strays.append((number, is_similar))
-    wrong = [number for number, is_similar in strays if is_similar or not names_its_own]
-    if wrong and names_its_own:
+    candidates = [n for n, is_money in spoken if is_money or _is_near(n, amounts, is_money)]
+    wrong = [number for number in candidates if number not in own]
+    if wrong and own.intersection(candidates):
+        near = {n for n, is_money in spoken if _is_near(n, amounts, is_money)}
         known = _roundings(number for number, _ in _numbers(background()))
-        wrong = [number for number in wrong if number not in known]
+        wrong = [number for number in wrong if number in near and number not in known]
     if wrong:
         raise AnswerError(
             f"Your words named {show(wrong[0])}, but your terms were {show(amounts)}. "
             "Name the amounts of your terms, or none."
         )
+
+
+def _is_near(number: float, amounts: Json, is_money: bool) -> bool:
+    """Whether `number` is of a size to be taken for one of `amounts`."""
+    sizes = (abs(amount) for amount in amounts.values() if is_money or abs(amount) >= _SMALLEST)
+    return any(size / _RATIO <= number <= size * _RATIO for size in sizes)
 
 
 def _numbers(text: str) -> Iterator[tuple[float, bool]]:

@@ -10,6 +10,7 @@ from folkmoot.domain.conversation.routing import (
 from folkmoot.domain.events import SpeakerChosen
 from folkmoot_services.dialogue.address import AddresseeFinder, has_question
 from folkmoot_services.dialogue.referee import Referee
+from folkmoot_services.dialogue.state import ConversationState
 
 
 def select_speaker(referee: Referee, finder: AddresseeFinder) -> SpeakerChosen | Candidates | None:
@@ -20,11 +21,8 @@ def select_speaker(referee: Referee, finder: AddresseeFinder) -> SpeakerChosen |
     eligible = [agent for agent in able if agent != order.last_speaker] or able
     if not eligible:
         return None
-    if len(eligible) > 1 and state.scenario.follow_address and (last := order.last_said):
-        called = finder.addressed(last.text, last.agent)
-        can_answer = called in eligible and called in (order.last_heard_by or eligible)
-        if called and can_answer and _owes_an_answer(state.agents[called], last.text):
-            return SpeakerChosen(agent=called, by="address")
+    if addressed := _addressed_among(eligible, state, finder):
+        return SpeakerChosen(agent=addressed, by="address")
 
     ready = [agent for agent in eligible if not _needs_a_person(referee, state.agents[agent])]
     context = RoutingContext(
@@ -41,6 +39,19 @@ def select_speaker(referee: Referee, finder: AddresseeFinder) -> SpeakerChosen |
         # The oracle would learn who takes part, and everyone reads its recap.
         choice = longest_silent(choice.agents, order.spoke_at)
     return choice if isinstance(choice, Candidates) else SpeakerChosen(agent=choice, by="rule")
+
+
+def _addressed_among(
+    eligible: list[str], state: ConversationState, finder: AddresseeFinder
+) -> str | None:
+    """Return the agent whom the last utterance addressed, if that decides who speaks."""
+    last, heard_by = state.order.last_said, state.order.last_heard_by
+    if len(eligible) < 2 or not state.scenario.follow_address or last is None:
+        return None
+    called = finder.addressed(last.text, last.agent)
+    if called is None or called not in eligible or (heard_by and called not in heard_by):
+        return None
+    return called if _owes_an_answer(state.agents[called], last.text) else None
 
 
 def _owes_an_answer(agent: Agent, text: str) -> bool:

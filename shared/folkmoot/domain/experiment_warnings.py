@@ -27,7 +27,8 @@ def experiment_warnings(scenario: Scenario) -> Iterator[str]:
     """Yield a sentence for each, with the fix."""
     parts = list(written_parts(scenario))
     yield from _arms(scenario, parts)
-    yield from _replaced_templates(scenario, parts)
+    yield from _replaced_templates(parts)
+    yield from _language(scenario, parts)
     yield from _recall(scenario, parts)
     yield from _option_order(parts)
     yield from _elicitation(scenario, parts)
@@ -61,25 +62,29 @@ def _arms(scenario: Scenario, parts: Parts) -> Iterator[str]:
             )
 
 
-def _replaced_templates(scenario: Scenario, parts: Parts) -> Iterator[str]:
+def _replaced_templates(parts: Parts) -> Iterator[str]:
     has_pins = any(isinstance(part, Broadcast) and part.pin for _, part in parts)
     has_judges = any(isinstance(part, Judgement) for _, part in parts)
-    systems = {
+    for place, prompts in parts:
+        if not isinstance(prompts, Prompts):
+            continue
+        if has_judges and _lacks(prompts.question, "transcript"):
+            yield (
+                f"Judges are asked with {place}.question, which shows them no conversation. "
+                "Add {{ transcript }} to it."
+            )
+        for name, source in (("turn", prompts.turn), ("question", prompts.question)):
+            if has_pins and _lacks(source, "pinned"):
+                yield f"{place}.{name} shows no pinned broadcast. Add {{{{ pinned }}}} to it."
+
+
+def _language(scenario: Scenario, parts: Parts) -> Iterator[str]:
+    systems: dict[str, str | None] = {
         f"The prompt of {e.name}" if isinstance(e, Agent) else "A group's prompt": e.prompt
         for e in scenario.entries
         if e.prompt
     }
-    for place, prompts in parts:
-        if isinstance(prompts, Prompts):
-            systems[f"{place}.system"] = prompts.system or ""
-            if has_judges and _lacks(prompts.question, "transcript"):
-                yield (
-                    f"Judges are asked with {place}.question, which shows them no conversation. "
-                    "Add {{ transcript }} to it."
-                )
-            for name in ("turn", "question") if has_pins else ():
-                if _lacks(getattr(prompts, name), "pinned"):
-                    yield f"{place}.{name} shows no pinned broadcast. Add {{{{ pinned }}}} to it."
+    systems |= {f"{at}.system": part.system for at, part in parts if isinstance(part, Prompts)}
     lacking = (place for place, source in systems.items() if _lacks(source, "language"))
     if scenario.language and (first := next(lacking, None)):
         yield f"{first} does not ask for {scenario.language}. Add {{{{ language }}}} to it."

@@ -64,24 +64,30 @@ class _Copier:
             raise ScenarioError(TOO_BIG)
         if depth >= MAX_DEPTH:
             raise ScenarioError(TOO_DEEP)
-        depth += 1
+        if isinstance(value, list):
+            return self._list(value, depth + 1)
+        return self._mapping(value, depth + 1)
+
+    def _list(self, value: list[Any], depth: int) -> list[Any]:
         items: list[Any] = []
-        entries: dict[str, Any] = {}
-        name = "?"
         try:
-            if isinstance(value, list):
-                for item in value:
-                    items.append(self.copy(item, depth))
-                return items
-            for key, item in value.items():
-                name = "?"
+            for item in value:
+                items.append(self.copy(item, depth))
+        except ScenarioError as error:
+            raise _within(len(items), error) from None
+        return items
+
+    def _mapping(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for key, item in value.items():
+            name = "?"  # Its place in an error, if the key itself is at fault.
+            try:
                 name = self.copy(key, depth) if type(key) is str else self._key(key, depth)
                 if name in entries:
                     raise ScenarioError("This key is given twice. Remove one.")
                 entries[name] = self.copy(item, depth)
-        except ScenarioError as error:
-            step = len(items) if isinstance(value, list) else name[:80]
-            raise ScenarioError(error.problem, (step, *error.place)[:8]) from None
+            except ScenarioError as error:
+                raise _within(name[:80], error) from None
         return entries
 
     def _key(self, key: object, depth: int) -> str:
@@ -89,6 +95,10 @@ class _Copier:
         if name is None or isinstance(name, list | dict):
             raise ScenarioError(f"A {type(key).__name__} cannot be a key. Use text.")
         return str(name).lower() if isinstance(name, bool) else str(name)
+
+
+def _within(step: str | int, error: ScenarioError) -> ScenarioError:
+    return ScenarioError(error.problem, (step, *error.place)[:8])
 
 
 def _whole_characters(text: str) -> str:

@@ -22,6 +22,14 @@ def _graph(
 
 def check_graph(protocol: Protocol) -> None:
     """Raise ScenarioError unless each state is reached, each loop is bounded, and all can end."""
+    _check_states_exist(protocol)
+    graph = _graph(protocol)
+    _check_all_are_reached(protocol, graph)
+    _check_loops_are_bounded(protocol)
+    _check_all_can_end(protocol, graph)
+
+
+def _check_states_exist(protocol: Protocol) -> None:
     states = protocol.states
     named = [(protocol.start, ("start",)), *((s, ("closable",)) for s in protocol.closable)]
     targets = [(move.to, ("states", state, name, "to")) for state, name, move in protocol.moves()]
@@ -30,15 +38,18 @@ def check_graph(protocol: Protocol) -> None:
             problem = f"There is no state {state!r}. {suggest(state, states)}"
             raise ScenarioError(problem, ("protocol", *place))
 
-    graph = _graph(protocol)
+
+def _check_all_are_reached(protocol: Protocol, graph: "nx.MultiDiGraph[str]") -> None:
     reached = nx.descendants(graph, protocol.start) | {protocol.start}
-    if lost := [state for state in states if state not in reached]:
+    if lost := [state for state in protocol.states if state not in reached]:
         raise ScenarioError(
             f"No move leads from {protocol.start!r} to {_list(lost)}. "
             "Add a move whose `to` is that state, or remove the state.",
             ("protocol", "states", lost[0]),
         )
 
+
+def _check_loops_are_bounded(protocol: Protocol) -> None:
     unbounded = _graph(protocol, lambda move: move.max is None)
     if not nx.is_directed_acyclic_graph(unbounded):
         loop = [(str(e[0]), str(e[-1])) for e in nx.find_cycle(unbounded)]
@@ -49,9 +60,11 @@ def check_graph(protocol: Protocol) -> None:
             ("protocol", "states", *loop[-1]),
         )
 
-    finals = [state for state, moves in states.items() if not moves]
+
+def _check_all_can_end(protocol: Protocol, graph: "nx.MultiDiGraph[str]") -> None:
+    finals = [state for state, moves in protocol.states.items() if not moves]
     ending = {state for layer in nx.bfs_layers(graph.reverse(), finals) for state in layer}
-    if trapped := [state for state in states if state not in ending]:
+    if trapped := [state for state in protocol.states if state not in ending]:
         raise ScenarioError(
             f"No final state can be reached from {_list(trapped)}. "
             "Add a move to a state that has no moves, such as `done: {}`.",

@@ -166,12 +166,7 @@ def _check_move(
     check_expression(move.when, {**shape, "missed": None}, (*place, "when"), is_guard=True)
     for name, spec in move.fields.items():
         spec.check(shape, (*place, "fields", name))
-    for key, names in (("fields", move.fields), ("let", move.let)):
-        for name in names:
-            is_reserved = name in _RESERVED or (name == "world" and name in shape)
-            if is_reserved or (key == "let" and name in move.fields):
-                problem = f"The name {name!r} is taken. Choose another."
-                raise ScenarioError(problem, (*place, key, name))
+    _check_names_are_free(move, shape, place)
     from_chain = scenario.check_chain(move.chain, shape, place)
     fresh = {name: spec.shape() for name, spec in move.fields.items()}
     if move.poll:
@@ -189,14 +184,35 @@ def _check_move(
         fresh[name] = None
     check_template(move.goal, {**shape, **from_chain, **fresh}, (*place, "goal"))
     check_template(move.text, {**shape, **from_chain, **fresh}, (*place, "text"))
-    # What `let` gives in a poll differs from voter to voter, so only `set.me` sees it.
-    common = dict.fromkeys(_POLL_RESULT) if move.poll else fresh
+    _check_effects(move, shape, from_chain, fresh, shapes, place)
+
+
+def _check_names_are_free(move: Move, shape: Shape, place: Place) -> None:
+    taken = _RESERVED | ({"world"} & shape.keys())
+    for key, names in (("fields", move.fields), ("let", move.let)):
+        if clash := next((name for name in names if name in taken), None):
+            problem = f"The name {clash!r} is taken. Choose another."
+            raise ScenarioError(problem, (*place, key, clash))
+        taken = taken.union(names)
+
+
+def _check_effects(
+    move: Move, shape: Shape, from_chain: Shape, fresh: Shape, shapes: _Shapes, place: Place
+) -> None:
+    """Check `heard_by` and `set`, which are evaluated once the move's `fresh` values are known."""
+    everyone = {"agents": shapes.everyone}
+    if move.poll:
+        # What `let` gives in a poll differs from voter to voter, so only `set.me` sees it.
+        for_me = {**shape, **fresh, **everyone}
+        for_world = {**shapes.public, **_POLL_RESULT, **everyone}
+        for_listener = {**shapes.of_anyone, **_POLL_RESULT}
+    else:
+        for_me = for_world = {**shape, **from_chain, **fresh, **everyone}
+        for_listener = {**shapes.of_anyone, **fresh, "agent": None}
     if isinstance(move.heard_by, Audience):
-        listener = {**shapes.of_anyone, **common, **({} if move.poll else {"agent": None})}
-        check_expression(move.heard_by.when, listener, (*place, "heard_by", "when"), is_guard=True)
+        at = (*place, "heard_by", "when")
+        check_expression(move.heard_by.when, for_listener, at, is_guard=True)
     if move.set:
-        for_me = {**shape, **({} if move.poll else from_chain), **fresh, "agents": shapes.everyone}
-        for_world = {**shapes.public, **common, "agents": shapes.everyone} if move.poll else for_me
         move.set.check_assignments(for_world, for_me, (*place, "set"))
 
 

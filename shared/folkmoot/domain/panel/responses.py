@@ -53,20 +53,26 @@ class Coding:
     def summary(self, responses: Sequence[Response]) -> Json:
         """Return the weighted `share` and `mean` of those who answered, or None for nobody."""
         counted = [r for r in paced(responses) if r.answer is not None and r.weight]
-        weights, found = [response.weight for response in counted], dict[str, Any]()
+        found: Json = {}
         if self.categories:
-            totals, whole = dict.fromkeys(self.categories, 0.0), sum(weights)
-            for response in paced(counted):
-                for label, share in self.shares(response.answer, response.probabilities).items():
-                    totals[label] = totals.get(label, 0) + share * response.weight
-            found["share"] = {
-                name: part / whole if whole else None for name, part in totals.items()
-            }
+            found["share"] = self._weighted_shares(counted)
         if self.has_mean:
             numbers = [self.number(r.answer, r.probabilities) for r in paced(counted)]
-            found[MEAN] = fmean(numbers, weights) if counted else None
+            found[MEAN] = _weighted_mean(numbers, counted)
         for name, field in (self._question.fields or {}).items():
             if field.answer_type.is_numeric:
                 numbers = [response.answer[name] for response in counted]
-                found.setdefault(MEAN, {})[name] = fmean(numbers, weights) if counted else None
+                found.setdefault(MEAN, {})[name] = _weighted_mean(numbers, counted)
         return found
+
+    def _weighted_shares(self, responses: Sequence[Response]) -> dict[str, float | None]:
+        totals = dict.fromkeys(self.categories, 0.0)
+        for response in paced(responses):
+            for label, share in self.shares(response.answer, response.probabilities).items():
+                totals[label] = totals.get(label, 0) + share * response.weight
+        whole = sum(response.weight for response in responses)
+        return {name: part / whole if whole else None for name, part in totals.items()}
+
+
+def _weighted_mean(numbers: Sequence[float], responses: Sequence[Response]) -> float | None:
+    return fmean(numbers, [response.weight for response in responses]) if responses else None

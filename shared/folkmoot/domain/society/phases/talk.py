@@ -26,8 +26,8 @@ from folkmoot.domain.society.phases.context import CheckContext
 from folkmoot.domain.society.phases.grouping import Grouping
 from folkmoot.errors import Place, ScenarioError
 
-_NOT_OF_A_CONVERSATION = {*Phase.model_fields, "probability", "turns", "chain", "remember"}
-_NOT_OF_A_CONVERSATION |= {"size", "group_by"}
+_OWN_KEYS = {*Phase.model_fields, "probability", "turns", "chain", "remember", "size", "group_by"}
+"""The keys of a talk that its conversations do not get."""
 
 
 class Remember(Frozen):
@@ -78,22 +78,24 @@ class Talk(Grouping):
 
     def conversation_document(self, society: Scenario, seats: int = 2) -> Json:
         """Return the scenario of one of the phase's talks among `seats` agents, less those."""
-        own = self.model_dump(
-            mode="json", exclude=_NOT_OF_A_CONVERSATION, exclude_unset=True, exclude_none=True
-        )
+        own = self.model_dump(mode="json", exclude=_OWN_KEYS, exclude_unset=True, exclude_none=True)
         document = self.child_document(society)
         for key, value in own.items():
             merges = isinstance(value, dict) and key in document
             document[key] = document[key] | value if merges else value
         document["setting"] = "\n".join(filter(None, (society.setting, self.setting)))
-        default_turns = None if self.protocol else seats
         if self.in_groups:
             # A conversation's `cast` would leave out those without a role.
             document.pop("cast", None)
-            default_turns = default_turns and default_turns * (self.limits.turns_each or 1)
-        if turns := self.turns or self.limits.turns or default_turns:
+        if turns := self._turn_limit(seats):
             document["limits"]["turns"] = turns
         return document | {"kind": "conversation"}
+
+    def _turn_limit(self, seats: int) -> int | None:
+        given = self.turns or self.limits.turns
+        if given or self.protocol:
+            return given
+        return seats * (self.limits.turns_each or 1) if self.in_groups else seats
 
     def retrieval(self, society: Scenario) -> Retrieval:
         own = {key: getattr(self.memory, key) for key in self.memory.model_fields_set}
@@ -187,10 +189,8 @@ class Talk(Grouping):
         if self.in_groups:
             self.check_groups(context, place)
             holder = context.society.shape_of_others(context.agents)
-            inherited, shape = (
-                {**inherited, "cast": dict.fromkeys(self.cast, holder)},
-                context.alone,
-            )
+            inherited = {**inherited, "cast": dict.fromkeys(self.cast, holder)}
+            shape = context.alone
         try:
             self._check_what_is_kept()
             self._check_nobody_is_named()
@@ -205,13 +205,18 @@ class Talk(Grouping):
             at = error.place if in_societys_chain else (*place, *error.place)
             raise ScenarioError(error.problem, at) from None
         if self.remember:
-            last = dict.fromkeys(name for _, name, _ in self.effective_protocol.moves())
-            outcome = dict.fromkeys((*self.outcome, *self.judge))
-            shape |= {"last": last, "state": None, "outcome": outcome}
-            check_template(self.remember.text, shape, (*place, "remember", "text"))
-            at_start = context.society.shape(context.agents) | {"data": shape["data"]}
-            for position, note in enumerate(self.remember.initial):
-                check_template(note, at_start, (*place, "remember", "initial", position))
+            self._check_notes(self.remember, shape, context, (*place, "remember"))
+
+    def _check_notes(
+        self, remember: Remember, shape: Shape, context: CheckContext, place: Place
+    ) -> None:
+        last = dict.fromkeys(name for _, name, _ in self.effective_protocol.moves())
+        outcome = dict.fromkeys((*self.outcome, *self.judge))
+        at_end = {**shape, "last": last, "state": None, "outcome": outcome}
+        check_template(remember.text, at_end, (*place, "text"))
+        at_start = context.society.shape(context.agents) | {"data": shape["data"]}
+        for position, note in enumerate(remember.initial):
+            check_template(note, at_start, (*place, "initial", position))
 
     def _between_stand_ins(self, context: CheckContext, place: Place) -> Json:
         """Check whom the talk names. Return it for stand-ins who may make every move."""
