@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import show
-from folkmoot.domain.memory import Experience
+from folkmoot.domain.memory import MEMORY_TOKENS, Experience
 from folkmoot.domain.messages import Answered, Ask, Reply, Request, Utterance
 from folkmoot.domain.questions.chains import Step
 from folkmoot.domain.scripted_requests import script_ask
@@ -16,7 +16,6 @@ from folkmoot.memory.chunks import chunks
 from folkmoot_services.society.runner import P, PhaseRunner, RequestKey
 
 _LISTEN = "listen"
-_MEMORY_TOKENS = 120
 _QUERY_TOKENS = 200
 _IMPORTANCE_OF_A_THOUGHT = 0.7
 
@@ -27,7 +26,7 @@ def memories_of_text(
     """Return the memories of hearing a text, each short enough to be retrieved and shown whole."""
     return [
         Experience(agents=agents, source=source, action="heard", content=c, importance=importance)
-        for c in chunks(text, _MEMORY_TOKENS)
+        for c in chunks(text, MEMORY_TOKENS)
     ]
 
 

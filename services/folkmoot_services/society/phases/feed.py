@@ -7,7 +7,7 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.anonymity import SOMEONE
 from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import ExpressionError, template
-from folkmoot.domain.memory import Experience
+from folkmoot.domain.memory import MEMORY_TOKENS, Experience
 from folkmoot.domain.messages import Answered, Reply, Request
 from folkmoot.domain.scripted_requests import script_action
 from folkmoot.domain.seeds import shuffled
@@ -21,7 +21,6 @@ from folkmoot_services.society.runner import PhaseRunner, RequestKey
 from folkmoot_services.society.timelines import Timeline, Timelines, quoted
 
 _QUERY_TOKENS = 200
-_MEMORY_TOKENS = 120
 _DONE = {"post": "posted", "reply": "replied", "repost": "reposted", "like": "liked"}
 
 
@@ -78,10 +77,8 @@ class FeedRunner(PhaseRunner[Feed], spec=Feed):
 
     def request(self, key: RequestKey) -> Request:
         agent, scope = key.agent, self.scope(key.agent)
-        shares, room = (
-            self._timeline(agent).shares,
-            self.spec.tokens_for_a_post(self.state.scenario),
-        )
+        shares = self._timeline(agent).shares
+        room = self.spec.tokens_for_a_post(self.state.scenario)
         lines = [self._timelines.line(share, agent, room) for share in shares]
         listed = "\n".join(f"{number}. {line}" for number, (line, _) in enumerate(lines, 1))
         ask = template(self.spec.ask).evaluate(scope)
@@ -185,5 +182,5 @@ class FeedRunner(PhaseRunner[Feed], spec=Feed):
 
 
 def _memory(agent: str, source: str, action: str, text: str) -> Experience:
-    content = quoted(text, _MEMORY_TOKENS)
+    content = quoted(text, MEMORY_TOKENS)
     return Experience(agents=(agent,), source=source, action=action, content=content)

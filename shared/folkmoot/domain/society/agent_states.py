@@ -31,7 +31,7 @@ class AgentStates:
         self._pinned: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
         """When each text was pinned, by who heard it. Here and in `_formed`, None is everyone."""
         self._pins = 0
-        self._unpinned: list[Experience] = []
+        self._pins_due: list[Experience] = []
         """These wait for their phase's end, or its requests would depend on their timing."""
 
     @staticmethod
@@ -83,17 +83,17 @@ class AgentStates:
     def _count(self, memories: Iterable[Experience]) -> None:
         for memory in memories:
             if memory.action == PINNED:
-                self._unpinned.append(memory)
+                self._pins_due.append(memory)
             else:
                 self._formed.update(memory.holders)
 
     def _pin(self) -> None:
-        for memory in self._unpinned:
+        for memory in self._pins_due:
             self._pins += 1
             text = ": ".join(filter(None, (memory.source, memory.content)))
             for holder in memory.holders:
                 self._pinned[holder].setdefault(text, self._pins)
-        self._unpinned.clear()
+        self._pins_due.clear()
 
     def _keep(self, values: dict[str, Json]) -> None:
         for agent, own in paced(values.items()):
