@@ -4,11 +4,19 @@ import asyncio
 import random
 import shutil
 import sys
+from contextlib import aclosing
 from types import SimpleNamespace
 
 import pytest
 
 from folkmoot import AsyncClient, UnavailableError
+from folkmoot.bus.append_only_file import AppendOnlyFile
+from folkmoot.bus.bus import Bus
+from folkmoot.bus.interviews import InterviewStore
+from folkmoot.bus.run_store import instance_in
+from folkmoot.bus.stream_entries import Delivery
+from folkmoot.bus.work import WorkItem
+from folkmoot.domain.messages import Recap
 from folkmoot.errors import DiskFullError
 from folkmoot.local.redis import PrivateRedis
 from tests.support.bus import Gate, assert_whole, repeats, services, talk
@@ -48,6 +56,41 @@ async def test_runs_pause_with_the_cause_and_what_redis_held_back_is_saved(priva
         result = await client.wait(paused.run)
     assert_whole(result.events, 30)
     assert (result.usage["calls"], repeats(stub)) == (30, 0)
+
+
+async def charge_as_a_worker(bus, run, usage):
+    request = Recap(run=run, root=run, key="recap", reply_to="dialogue", seed=1)
+    item = WorkItem(bus, Delivery(bus.keys.queue("oracle"), "1-0", {}), request, "worker", 1)
+    item.stage_charge(usage | {"model": "stub"}, usage["calls"])
+    item.stage_adjustment("prompts_cut")
+    await item.record()
+
+
+async def charge_an_interview(bus, run, usage):
+    instance = instance_in(await bus.runs.meta(run))
+    await InterviewStore(bus.runs, run).add(instance, "first", [{"text": "Hi."}], usage, None)
+
+
+@pytest.mark.parametrize("charge", [charge_as_a_worker, charge_an_interview])
+async def test_a_charge_that_redis_wrote_to_disk_twice_counts_once(options, tmp_path, charge):
+    """Redis puts a write that it held back into both the next snapshot and the log after it."""
+    usage = {"calls": 1, "input_tokens": 10**6, "output_tokens": 20, "tokens": 10**6 + 20}
+    with RedisServer(tmp_path / "redis") as server:
+        options["redis_url"] = server.url
+        async with services(options), AsyncClient(**options) as client:
+            result = await client.run(talk(3))
+        async with aclosing(Bus(server.url, options["namespace"], timeout=10)) as bus:
+            file = AppendOnlyFile(bus.connection)
+            with file_size_limit(server.url, log_size(server.folder)):
+                await charge(bus, result.run, usage | {"cost": 0.5, "models": []})
+                assert not await file.is_writable()
+                assert await file._rewrite_after(await file.rewrites_begun())
+                await eventually(file.is_writable)
+            before = (await bus.runs.info(result.run)).usage
+            server.kill()
+            server.start()
+            assert (await bus.runs.info(result.run)).usage == before
+    assert {name: before[name] - result.usage[name] for name in usage} == usage
 
 
 async def test_with_no_room_at_all_nothing_hangs_and_runs_are_still_listed(private, options, stub):

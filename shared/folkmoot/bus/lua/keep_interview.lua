@@ -7,7 +7,8 @@ for name, entry in pairs(fields) do
   -- The answer to an earlier try was lost, and that one has paid.
   if redis.call('HSETNX', KEYS[2], name, entry) == 0 then return 0 end
 end
-for name, count in pairs(usage.counts) do redis.call('HINCRBY', KEYS[1], name, count) end
+-- Unlike HINCRBY, this is logged as its sum, so it counts once if it is on the disk twice.
+for name, count in pairs(usage.counts) do redis.call('HINCRBYFLOAT', KEYS[1], name, count) end
 if usage.cost > 0 then redis.call('HINCRBYFLOAT', KEYS[1], 'cost', usage.cost) end
 for _, model in ipairs(usage.models) do redis.call('HSET', KEYS[1], 'model:' .. model, '') end
 return 1

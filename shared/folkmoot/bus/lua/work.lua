@@ -1,17 +1,23 @@
 -- A worker's side: the journal, the check before each paid call, and the reply.
 
-local function charge(key, paid)
-  if paid.saved then
-    redis.call('HINCRBY', key, 'calls_saved', 1)
-  else
-    redis.call('HINCRBY', key, 'calls', paid.calls)
-    redis.call('HINCRBY', key, 'input_tokens', paid.input)
-    redis.call('HINCRBY', key, 'output_tokens', paid.output)
-    redis.call('HINCRBY', key, 'tokens', whole(paid.input + paid.output))
+-- Writes the sums, where HINCRBY would log the steps. After a full disk, a write may be in the
+-- append-only file twice. HINCRBYFLOAT logs its sum too, but is slower.
+local function add_counts(key, counts)
+  local names, fields = {}, {}
+  for name in pairs(counts) do names[#names + 1] = name end
+  for i, before in ipairs(redis.call('HMGET', key, unpack(names))) do
+    fields[2 * i - 1], fields[2 * i] = names[i], whole((before or 0) + counts[names[i]])
   end
+  redis.call('HSET', key, unpack(fields))
+end
+
+local function charge(key, paid)
+  local counts = paid.saved and {calls_saved = 1} or {calls = paid.calls,
+    input_tokens = paid.input, output_tokens = paid.output, tokens = paid.input + paid.output}
+  for _, name in ipairs(paid.adjustments) do counts['adjusted:' .. name] = 1 end
+  add_counts(key, counts)
   if paid.cost > 0 then redis.call('HINCRBYFLOAT', key, 'cost', paid.cost) end
   redis.call('HSET', key, 'model:' .. paid.model, '')
-  for _, name in ipairs(paid.adjustments) do redis.call('HINCRBY', key, 'adjusted:' .. name, 1) end
 end
 
 -- Returns the status of the request's run, or nil if it was removed. Its name may be in use again.
