@@ -5,8 +5,10 @@ import shlex
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 import folkmoot
 from folkmoot import AsyncClient, InputError
@@ -133,6 +135,29 @@ async def test_a_panels_members_choose_tools_before_a_closed_answer(client, stub
     result = await client.run({"kind": "panel", "agents": agents, "question": question})
     assert (list(result.outcome["answers"].values()), len(done)) == (["yes"] * 3, 3)
     await replayed(client, result.run)
+
+
+async def test_chance_gives_legal_answers_for_agents_that_have_tools(client, done):
+    agents = {"generate": {"count": 5}, "tools": ["refund"]}
+    question = {"ask": "How much?", "score": [1, 5]}
+    panel = {"kind": "panel", "model": "chance", "agents": agents, "question": question}
+    result = await client.run(panel, seed=1)
+    assert [event.clarified for event in of(result, "answer.given")] == [False] * 5
+    assert done == []
+    await replayed(client, result.run)
+
+
+async def test_a_tool_judges_the_arguments_that_its_schema_cannot_be_applied_to(client, stub):
+    @folkmoot.tool
+    def greet(name: Annotated[str, Field(pattern=r"^\p{L}+$")]) -> str:
+        return f"Hello, {name}."
+
+    stub.script = in_turn(calling(("greet", {"name": "R2"}), ("greet", {"name": "Zoë"})), "Done.")
+    result = await client.run(one_turn(tools=["greet"]))
+    assert (result.reason, result.detail) == ("completed", None)
+    refused, greeted = results_in(stub.requests[-1])
+    assert "should match pattern" in refused
+    assert greeted == "Hello, Zoë."
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,9 @@ class ToolChoice:
         return await self._send(step, self._with_results(task), how, form)
 
     async def _describe(self, live: Live) -> Json:
+        if self._calls.model.is_chance:
+            # A prompt that offers tools has no schema, so chance could draw no legal reply to it.
+            return {"tools": {}}
         return {"tools": {name: (await live.find_tool(name)).describe() for name in self._offered}}
 
     def _with_results(self, task: Task) -> Task:
@@ -148,13 +151,20 @@ class ToolChoice:
 
 
 def _fault_in(args: Json, schema: Json) -> str | None:
+    """Return what the model is told of arguments that do not fit the tool's schema."""
     # Few runs need these, and they are slow to import.
     from jsonschema import Draft202012Validator, exceptions
     from referencing import Registry
 
-    # With an empty registry, a schema's `$ref` can fetch nothing.
-    errors = Draft202012Validator(schema, registry=Registry()).iter_errors(args)
-    if (error := exceptions.best_match(errors)) is None:
+    try:
+        # With an empty registry, a schema's `$ref` can fetch nothing.
+        errors = Draft202012Validator(schema, registry=Registry()).iter_errors(args)
+        error = exceptions.best_match(errors)
+    except Exception:
+        # The schema may be of another draft, refer elsewhere, or have a pattern that Python cannot
+        # read. The tool is then left to check its own arguments.
+        return None
+    if error is None:
         return None
     place = ".".join(map(show, error.absolute_path)) or "The arguments"
     return f"{place}: {error.message[:500]}. Correct that, and call it again."
