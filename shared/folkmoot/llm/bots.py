@@ -49,8 +49,7 @@ async def call_bot(
     except TimeoutError:
         cause = f"no reply in {bot.timeout:g} s"
     except CallError as error:
-        status = f"HTTP {error.status}" if error.status else ""
-        cause = ": ".join(filter(None, (status, config.quote(error.detail))))
+        cause = config.evidence(error)
     finally:
         seconds = time.monotonic() - began
         await client.aclose()

@@ -80,54 +80,58 @@ class EndpointConfig:
 
     def explain(self, error: CallError) -> str:
         """Return the cause of a failure and the setting that would put it right."""
+        cause, fix = self._cause_and_fix(error)
+        if not self.local:
+            return f"The endpoint {self.address} {cause} ({self.evidence(error)}). {fix}"
+        fix = "Resume to try again, or run `folkmoot doctor`."
+        if error.kind == "overflow":
+            fix = "Shorten it, or set OPENAI_BASE_URL to a model with a longer context."
+        return f"The local model {cause} ({self.evidence(error)}). {fix}"
+
+    def _cause_and_fix(self, error: CallError) -> tuple[str, str]:
+        url, key, model = self.url_setting, self.key_setting, self.model_setting
         match error.kind:
             case "key":
                 cause = "refused the key" if self.api_key else "needs a key"
-                fix = f"Set {self.key_setting} to a key that may use it."
+                fix = f"Set {key} to a key that may use it."
             case "quota":
                 cause = "says that the quota is spent"
-                fix = f"Add credit, or set {self.key_setting} to another key."
+                fix = f"Add credit, or set {key} to another key."
             case "missing":
                 cause = (
                     f"does not have the model {self.model!r}" if self.model else "has no such path"
                 )
-                fix = (
-                    f"Check {self.model_setting}, and {self.url_setting} (it usually ends in /v1)."
-                )
+                fix = f"Check {model}, and {url} (it usually ends in /v1)."
             case "busy":
                 cause = "keeps limiting the rate"
                 fix = "Wait, or lower FOLKMOOT_CONCURRENCY or set requests_per_minute."
             case "outage":
                 cause = "keeps failing" if error.status else "does not answer"
-                fix = f"Check that the server is up, and {self.url_setting}."
+                fix = f"Check that the server is up, and {url}."
             case "overflow":
                 cause = "finds the input too long"
-                fix = f"Shorten it, or set {self.model_setting} to a model with a longer context."
+                fix = f"Shorten it, or set {model} to a model with a longer context."
             case "interrupted":
                 cause = "keeps breaking off its replies"
-                fix = f"Wait, or set {self.model_setting} to another model."
+                fix = f"Wait, or set {model} to another model."
             case "too_large":
                 cause = _ONE_REQUEST["too_large"]
-                fix = f"Check {self.url_setting} and {self.model_setting}."
+                fix = f"Check {url} and {model}."
             case _:
                 cause = "refused the request"
                 fix = (
-                    f"Check {self.model_setting} and {self.url_setting}. A parameter that the "
-                    "endpoint needs goes in a profile's extra_body."
+                    f"Check {model} and {url}. A parameter that the endpoint needs goes in a "
+                    "profile's extra_body."
                 )
-        where = f"The endpoint {self.address}"
-        if self.local:
-            where, fix = "The local model", "Resume to try again, or run `folkmoot doctor`."
-            if error.kind == "overflow":
-                fix = "Shorten it, or set OPENAI_BASE_URL to a model with a longer context."
-        return f"{where} {cause} ({self._evidence(error)}). {fix}"
+        return cause, fix
 
     def describe(self, error: CallError) -> str:
         """Return why one request failed, where no setting is to blame."""
         cause = _ONE_REQUEST.get(error.kind, "refused this request")
-        return f"The endpoint {cause} ({self._evidence(error)})."
+        return f"The endpoint {cause} ({self.evidence(error)})."
 
-    def _evidence(self, error: CallError) -> str:
+    def evidence(self, error: CallError) -> str:
+        """Return a failure's status and the endpoint's own words, as they may be shown."""
         status = f"HTTP {error.status}" if error.status else ""
         return ": ".join(filter(None, [status, self.quote(error.detail)]))
 
@@ -229,15 +233,18 @@ def _key_from_variable(name: str, place: str) -> str:
     raise ModelUnavailableError(unset_variable(name, f"{place}.api_key_env"))
 
 
-def _checked(config: EndpointConfig) -> EndpointConfig:
+def _is_web_address(text: str) -> bool:
     try:
-        url = urlsplit(config.base_url)
-        valid = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-        valid = valid and "@" not in url.path + url.fragment
-        valid = valid and not _UNPRINTABLE.search(config.base_url)
+        url = urlsplit(text)
+        has_server = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
     except ValueError:
-        valid = False
-    if not valid:
+        return False
+    # An @ after the host is the end of a password that was not percent-encoded.
+    return has_server and "@" not in url.path + url.fragment and not _UNPRINTABLE.search(text)
+
+
+def _checked(config: EndpointConfig) -> EndpointConfig:
+    if not _is_web_address(config.base_url):
         raise ModelUnavailableError(
             f"{config.url_setting} is not a web address. Write it like http://localhost:11434/v1, "
             "with any special characters of a password percent-encoded."

@@ -48,8 +48,8 @@ def next_fallback(
     error: CallError, dropped: Features, build: Callable[[Features], Json]
 ) -> Fallback | None:
     """Return what to drop next, or None if no plainer request from `build` would help."""
-    sent, complaint = build(dropped), error.detail[:4000].lower()
-    for fallback in _suspects(error.status, complaint):
+    sent = build(dropped)
+    for fallback in _suspects(error.status, error.complaint):
         if build(dropped | {fallback.feature}) != sent:
             return fallback
     return None
@@ -57,7 +57,7 @@ def next_fallback(
 
 def refusal_of_tools(error: CallError) -> Fallback | None:
     """Tell whether an error is about the request's tools. Servers use many statuses for that."""
-    complaint = error.detail[:4000].lower()
+    complaint = error.complaint
     is_refusal = error.status in (400, 403, 404, 422, 500, 501)
     if not is_refusal or error.kind in ("generation", "overflow", "filtered"):
         return None
@@ -73,26 +73,35 @@ def _suspects(status: int, complaint: str) -> Iterator[Fallback]:
     by_template = status in (500, 501) and _REFUSED_BY_TEMPLATE.search(complaint)
     if status not in (400, 422) and not by_template:
         return
-    unable = bool(_INABILITY.search(complaint))
     if logprobs.NAMED.search(complaint):
         yield Fallback("many_logprobs", True)
         return
+    unable = bool(_INABILITY.search(complaint))
     if _ABOUT_SYSTEM.search(complaint):
         yield Fallback("system", unable)
     if "enable_thinking" in complaint:
         yield Fallback("enable_thinking", True)
     if ABOUT_FORMAT.search(complaint):
-        about_bounds = bool(_ABOUT_BOUNDS.search(complaint))
-        yield Fallback("bounds", unable and about_bounds)
-        lasting = unable and not about_bounds and not _INSIDE_SCHEMA.search(complaint)
-        yield Fallback("json_schema", lasting)
-        yield Fallback("json_object", lasting)
-    if by_template:
-        return
+        yield from _suspect_formats(complaint, unable)
+    if not by_template:
+        yield from _suspect_parameters(complaint, unable)
+
+
+def _suspect_formats(complaint: str, unable: bool) -> Iterator[Fallback]:
+    """Yield ever plainer forms of reply. A fault in one schema says nothing about the next."""
+    about_bounds = bool(_ABOUT_BOUNDS.search(complaint))
+    yield Fallback("bounds", unable and about_bounds)
+    lasting = unable and not about_bounds and not _INSIDE_SCHEMA.search(complaint)
+    yield Fallback("json_schema", lasting)
+    yield Fallback("json_object", lasting)
+
+
+def _suspect_parameters(complaint: str, unable: bool) -> Iterator[Fallback]:
     if "prefill" in complaint:
         yield Fallback("prefill", unable)
     if named := _named_settings(complaint):
         if _ABOUT_SIZE.search(complaint) and any(name.startswith("max_") for name in named):
+            # A limit that is too high is not mended by having none.
             return
         lasting = unable and not _ABOUT_ONE_VALUE.search(complaint)
         yield from (Fallback(name, lasting) for name in named)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
@@ -46,6 +46,18 @@ _MODEL = re.compile(
     r"model.not.found|(unknown|invalid|no such) model|not a valid model"
     r"|\bmodel\b.{0,100}(not found|not exist)"
 )
+_TOLD_BY_TEXT: tuple[tuple[Kind, Container[int], re.Pattern[str]], ...] = (
+    ("filtered", (200, 400, 403, 422, 451), _FILTERED),
+    ("output_limit", (400, 422), _OUTPUT_LIMIT),
+    ("generation", (400, 422), _GENERATION),
+    ("overflow", (400, 422, 500), _OVERFLOW),
+    ("missing", range(400, 500), _MODEL),
+    ("key", (400,), _KEY),
+)
+"""A kind, the statuses that it comes with, and its wording. The first that fits counts."""
+_TOLD_BY_STATUS: dict[int, Kind] = {401: "key", 403: "key", 404: "missing"}
+_PASSING = (408, 409, 425)
+"""The client errors that are worth another try."""
 
 
 class CallError(Exception):
@@ -54,7 +66,12 @@ class CallError(Exception):
     def __init__(self, status: int, detail: str, retry_after: float | None = None) -> None:
         super().__init__(status)
         self.status, self.detail, self.retry_after = status, detail, retry_after
-        self.kind = _kind(status, detail[:4000].lower(), retry_after is not None)
+        self.kind = _kind(status, self.complaint, retry_after is not None)
+
+    @property
+    def complaint(self) -> str:
+        """The start of `detail` in lower case, for patterns to search."""
+        return self.detail[:4000].lower()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let a sender process hand the error to its job."""
@@ -105,19 +122,14 @@ def _kind(status: int, text: str, told_to_wait: bool) -> Kind:
         return "quota"
     if status in (402, 429):
         return "overflow" if "request too large" in text else "busy"
-    if status in (200, 400, 403, 422, 451) and _FILTERED.search(text):
-        return "filtered"
-    if status in (400, 422) and _OUTPUT_LIMIT.search(text):
-        return "output_limit"
-    if status in (400, 422) and _GENERATION.search(text):
-        return "generation"
-    if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(text)):
+    if status == 413:
         return "overflow"
-    if status == 404 or (400 <= status < 500 and _MODEL.search(text)):
-        return "missing"
-    if status in (401, 403) or (status == 400 and _KEY.search(text)):
-        return "key"
-    return "outage" if status < 300 or status >= 500 or status in (408, 409, 425) else "refused"
+    for kind, statuses, wording in _TOLD_BY_TEXT:
+        if status in statuses and wording.search(text):
+            return kind
+    if status < 300 or status >= 500 or status in _PASSING:
+        return "outage"
+    return _TOLD_BY_STATUS.get(status, "refused")
 
 
 def _complaint(value: Any) -> str:

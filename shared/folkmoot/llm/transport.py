@@ -19,6 +19,7 @@ from folkmoot.llm import responses
 from folkmoot.llm.endpoint_config import EndpointConfig
 from folkmoot.llm.faults import CallError, from_response, too_large
 from folkmoot.llm.json_extraction import encodable
+from folkmoot.llm.replies import read_words
 from folkmoot.llm.senders.pool import SenderPool
 from folkmoot.llm.size_limit import ResponseTooLargeError, limit_size
 from folkmoot.llm.types import Embedded, RawResponse
@@ -129,7 +130,7 @@ class BotClient(Transport):
 
     async def reply(self, messages: Sequence[Json], conversation: str) -> str:
         arguments = {"model": self._config.model, "messages": messages, "user": conversation}
-        return await self.chat(arguments, responses.read_words)
+        return await self.chat(arguments, read_words)
 
 
 def _parse(response: RawResponse, read: Callable[[Any], T]) -> T:
