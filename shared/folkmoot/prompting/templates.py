@@ -62,38 +62,49 @@ def fit(
     but for what is `pinned`.
     `details` are mappings whose keys the system template reads. They stand in for those parts.
     """
-    values, first = dict(parts), 0
+    values = dict(parts)
     values["transcript"] = "\n".join(lines)
     used = [name for name in values if name in system.names or name in user.names]
     cut = {name for name in already_cut if name in used}
+    shortenable = [name for name in used if name not in (details or ())]
     while True:
         system_text = str(system.evaluate(values | details)) if details else render(system, values)
         user_text = render(user, values)
         excess = count_tokens(system_text) + count_tokens(user_text) - tokens
         if excess <= 0:
             break
-        if "transcript" in used and first < len(lines) - _KEPT_LINES:
-            while excess > 0 and first < len(lines) - _KEPT_LINES:
-                end = min(first + _DROPPED_AT_ONCE, len(lines) - _KEPT_LINES)
-                excess -= count_tokens("\n".join(lines[first:end]))
-                first = end
-            values["transcript"] = "\n".join(lines[first:])
+        if "transcript" in used and len(lines) > _KEPT_LINES:
+            lines = _without_oldest(lines, excess)
+            values["transcript"] = "\n".join(lines)
             cut.add("transcript")
-            continue
-        sizes = {name: count_tokens(values[name]) for name in used if name not in (details or ())}
-        if sizes.get("task", 0) <= tokens * TASK_SHARE:
-            sizes.pop("task", None)
-        pinned = sizes.pop("pinned", 0)
-        if max(sizes.values(), default=0) < _SHORTEST_CUT:
-            sizes["pinned"] = pinned
-        longest = max(sizes, key=sizes.__getitem__, default=None)
-        if longest is None or sizes[longest] < _SHORTEST_CUT:
+        elif name := _next_to_shorten({part: values[part] for part in shortenable}, tokens):
+            size = count_tokens(values[name])
+            values[name] = abridge(values[name], max(size - excess, size // 2))
+            cut.add(name)
+        else:
             # The templates' own words are too many. The user's holds the task, so it yields least.
             user_text = abridge(user_text, max(count_tokens(user_text) - excess, tokens * 7 // 8))
             system_text = abridge(system_text, tokens - count_tokens(user_text))
             cut.add("template")
             break
-        size = sizes[longest]
-        values[longest] = abridge(values[longest], max(size - excess, size // 2))
-        cut.add(longest)
     return Fitted(system_and_user(system_text, user_text), tuple(sorted(cut)))
+
+
+def _without_oldest(lines: Sequence[str], excess: int) -> Sequence[str]:
+    """Drop lines until `excess` tokens are saved, or only the last few are left."""
+    first, most = 0, len(lines) - _KEPT_LINES
+    while excess > 0 and first < most:
+        end = min(first + _DROPPED_AT_ONCE, most)
+        excess -= count_tokens("\n".join(lines[first:end]))
+        first = end
+    return lines[first:]
+
+
+def _next_to_shorten(parts: Mapping[str, str], tokens: int) -> str | None:
+    """Name the longest part that is worth a cut, if any is. What is pinned comes last."""
+    sizes = {name: count_tokens(text) for name, text in parts.items()}
+    if sizes.get("task", 0) <= tokens * TASK_SHARE:
+        sizes.pop("task", None)
+    long = [name for name, size in sizes.items() if size >= _SHORTEST_CUT]
+    unpinned = [name for name in long if name != "pinned"]
+    return max(unpinned or long, key=sizes.__getitem__, default=None)
