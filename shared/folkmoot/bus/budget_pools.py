@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import Any
 
 from folkmoot.bus.bus import Bus
@@ -54,16 +53,10 @@ async def shared_budget(
 
 async def restore_shared_replies(bus: Bus, name: str, runs: Sequence[str]) -> None:
     """Put the replies that a study's earlier runs shared back into its open pool."""
-
-    async def copy(some: Sequence[str]) -> None:
-        pipeline = bus.redis.pipeline(transaction=False)
-        for run in some:
-            pipeline.hgetall(bus.keys.shared(run))
-        fields = {field: value for own in await pipeline.execute() for field, value in own.items()}
-        for field, value in fields.items():
-            if field.startswith(b"reply:"):
-                pipeline.hsetnx(bus.keys.pool(name), field, value)
-        await pipeline.execute()
-
+    keys, for_each = bus.keys, bus.connection.for_each
     for start in range(0, len(runs), _RUNS_AT_ONCE):
-        await bus.connection.with_retry(partial(copy, runs[start : start + _RUNS_AT_ONCE]))
+        some = runs[start : start + _RUNS_AT_ONCE]
+        found = await for_each(some, lambda pipeline, run: pipeline.hgetall(keys.shared(run)))
+        fields = {field: value for own in found for field, value in own.items()}
+        replies = [item for item in fields.items() if item[0].startswith(b"reply:")]
+        await for_each(replies, lambda pipeline, reply: pipeline.hsetnx(keys.pool(name), *reply))

@@ -19,7 +19,7 @@ from folkmoot.bus.run_store import RunStore
 from folkmoot.bus.scripts import Scripts
 from folkmoot.bus.server import Server
 from folkmoot.bus.statistics import Statistics
-from folkmoot.bus.stream_entries import Delivery, Envelope, Envelopes
+from folkmoot.bus.stream_entries import Delivery, Envelope, Envelopes, pairs
 
 
 class Bus:
@@ -66,14 +66,14 @@ class Bus:
     async def values_of(self, delivery: Delivery, name: bytes) -> list[bytes]:
         """Return every value of a field, which an entry may have more than once."""
         (flat,) = await self.scripts.call("raw_entry", input=delivery.input)
-        return [value for field, value in zip(flat[::2], flat[1::2], strict=True) if field == name]
+        return [value for field, value in pairs(flat) if field == name]
 
     async def reply(self, delivery: Delivery, envelope: Envelope) -> None:
         """Acknowledge an entry and send its answer, unless another consumer already has."""
         await self.scripts.call("reply", input=delivery.input, send=envelope)
 
     async def pause_and_hold(
-        self, delivery: Delivery, consumer: str, root: str, detail: str
+        self, delivery: Delivery, consumer: str, root: str, detail: str, reason: str
     ) -> bool:
         """Pause the run `root`, and keep an entry for the resume. Return whether it was running."""
         result = await self.scripts.call(
@@ -84,6 +84,7 @@ class Bus:
             input=delivery.input,
             consumer=consumer,
             detail=detail,
+            reason=reason,
         )
         return result == [b"paused"]
 

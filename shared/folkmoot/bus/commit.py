@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from folkmoot.bus.notices import notice_of
 from folkmoot.bus.scripts import Scripts
-from folkmoot.bus.stream_entries import Envelope
+from folkmoot.bus.stream_entries import Envelope, flat
 from folkmoot.domain.events import Event, RunEnded, RunForked, RunPaused, RunStarted, parse_event
 from folkmoot.domain.scenario import Budget
 from folkmoot.telemetry.run_ids import run_traceparent
@@ -43,11 +43,6 @@ async def lock_step(scripts: Scripts, run: str, instance: str, seq: int, holder:
         "lock_step", run=run, instance=instance, seq=seq, holder=holder, ms=_LOCK_SECONDS * 1000
     )
     return StepLock(bool(granted), bool(paused), length, list(map(parse_event, news)))
-
-
-def flat(values: dict[str, str]) -> list[str]:
-    """Return names and values in turn, as Redis takes them."""
-    return [text for pair in values.items() for text in pair]
 
 
 def budget_fields(budget: Budget) -> dict[str, str]:

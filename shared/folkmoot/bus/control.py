@@ -4,12 +4,12 @@ import asyncio
 import secrets
 from functools import partial
 
-from folkmoot.bus.commit import budget_fields, flat
+from folkmoot.bus.commit import budget_fields
 from folkmoot.bus.names import PROCESSORS
 from folkmoot.bus.removal import RunRemover
 from folkmoot.bus.run_store import RunStore
 from folkmoot.bus.scripts import Scripts
-from folkmoot.bus.stream_entries import Envelopes, fields_of
+from folkmoot.bus.stream_entries import Envelopes, fields_of, flat
 from folkmoot.domain.events import EndReason
 from folkmoot.domain.messages import ChildEnded, ExternalInput, Proceed
 from folkmoot.domain.scenario import Budget

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from folkmoot.bus.retries import Retry
 from folkmoot.bus.scripts import Scripts
-from folkmoot.bus.stream_entries import Delivery
+from folkmoot.bus.stream_entries import Delivery, pairs
 
 
 class Leases:
@@ -24,11 +24,10 @@ class Leases:
             lease=int(self.seconds * 1000),
             room=room,
         )
-        deliveries = []
-        for entry_id, flat, penalty in claimed:
-            fields = dict(zip(flat[::2], flat[1::2], strict=True))
-            deliveries.append(Delivery(self.stream, entry_id.decode(), fields, max(penalty, 1)))
-        return deliveries
+        return [
+            Delivery(self.stream, entry_id.decode(), dict(pairs(flat)), max(penalty, 1))
+            for entry_id, flat, penalty in claimed
+        ]
 
     async def schedule_retry(self, delivery: Delivery, retry: Retry) -> None:
         """Let the entry's lease lapse after the delay, so that some consumer tries it again."""

@@ -15,7 +15,7 @@ from folkmoot.bus.commit import budget_fields, initial_status, trace_fields
 from folkmoot.bus.notices import notice_of
 from folkmoot.bus.run_store import ADJUSTED, LogEntry, RunStore, usage_in
 from folkmoot.bus.scripts import lua_source
-from folkmoot.bus.stream_entries import Envelopes
+from folkmoot.bus.stream_entries import Envelopes, pairs
 from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.events import RunEnded, RunForked, RunPaused, RunStarted
 from folkmoot.domain.forks import CHANGING_EVENTS, forks_in
@@ -190,7 +190,7 @@ async def _write_root(bus: Bus, root: StoredRun, meta: Any, started: int) -> Non
         if meta["status"] == "running":
             stream, *fields = bus.envelopes.to_service(meta["service"], Proceed(run=root.run))
             last.sadd(keys.running, root.run)
-            entry: Any = dict(zip(fields[::2], fields[1::2], strict=True))
+            entry: Any = dict(pairs(fields))
             last.xadd(stream, entry)
         else:
             meta["scope"] = _NO_SCOPE

@@ -1,9 +1,10 @@
 """How messages are written on streams: flat text fields, readable with redis-cli."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import AnyStr
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -91,6 +92,16 @@ class Delivery:
             return ExternalReply(run=run, key=key, value=from_json(raw, allow_inf_nan=False))
         except ValueError:
             return ExternalReply(run=run, key=key, fault="The field `reply` must hold JSON.")
+
+
+def flat(values: dict[str, str]) -> list[str]:
+    """Return names and values in turn, as Redis takes them."""
+    return [text for pair in values.items() for text in pair]
+
+
+def pairs(names_and_values: Sequence[AnyStr]) -> Iterator[tuple[AnyStr, AnyStr]]:
+    """Return each name with its value, from a list that has them in turn."""
+    return zip(names_and_values[::2], names_and_values[1::2], strict=True)
 
 
 def fields_of(message: Message, traceparent: str = "") -> list[str]:

@@ -10,7 +10,7 @@ from redis.exceptions import ResponseError
 from folkmoot.bus.bus import Bus
 from folkmoot.bus.keys import GROUP, Keys
 from folkmoot.bus.names import PROCESSORS
-from folkmoot.bus.stream_entries import Delivery
+from folkmoot.bus.stream_entries import Delivery, pairs
 from folkmoot.domain.messages import Inject, Say
 
 _PAGE = 500
@@ -43,7 +43,7 @@ class WaitingEntries:
             if isinstance(item, list):
                 stream, *flat = item
                 texts = [text.encode() for text in flat]
-                held.append(Delivery(stream, "", dict(zip(texts[::2], texts[1::2], strict=True))))
+                held.append(Delivery(stream, "", dict(pairs(texts))))
         return list(filter(_is_input, held))
 
     async def still_waiting(self, entries: list[Delivery]) -> list[Delivery]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from folkmoot.bus.commit import Commit, StepLock, initial_status
+from folkmoot.bus.commit import Commit, CommitResult, StepLock, initial_status
 from folkmoot.bus.stream_entries import Delivery
 from folkmoot.domain.events import Event, RunStarted
 from folkmoot.domain.machine import Machine
@@ -84,7 +84,7 @@ class RunProcessor:
                 inbox.append((delivery, await self._filtered(delivery, message)))
             except DependencyError as error:
                 await self._decide(run, inbox)
-                await self._hold(delivery, str(error))
+                await self._hold(delivery, error)
                 inbox = []
         await self._decide(run, inbox)
 
@@ -93,13 +93,13 @@ class RunProcessor:
         with self._host.tracing.continue_trace(self._service, delivery.run, delivery.traceparent):
             return await self._filter(message)
 
-    async def _hold(self, delivery: Delivery, detail: str) -> None:
+    async def _hold(self, delivery: Delivery, error: DependencyError) -> None:
         """Pause the run and keep the input for the resume, in one step."""
         host, run = self._host, delivery.run
         found = await host.runs.infos([run])
         root = found[0].parent if found and found[0].parent else run
-        if await self._bus.pause_and_hold(delivery, host.id, root, detail):
-            host.note_pause(root, detail)
+        if await self._bus.pause_and_hold(delivery, host.id, root, str(error), error.reason):
+            host.note_pause(root, str(error))
 
     async def _start_child(self, delivery: Delivery, start: Start) -> None:
         inbox: Inbox = [(delivery, Proceed(run=start.child))]
@@ -115,12 +115,10 @@ class RunProcessor:
             await self._decide(start.child, inbox)
 
     async def _decide(self, run: str, inbox: Inbox) -> None:
+        """Commit what follows from the messages, and start over while the commit is refused."""
         if not inbox:
             return
-        # Out of the cache while it is ahead of the log, so that a failure cannot leave it so.
-        loaded = self._cache.pop(run, None)
-        if loaded and loaded.loaded_at < self._bus.server.last_outage:
-            loaded = None
+        loaded = self._take_from_cache(run)
         while inbox:
             if loaded is None:
                 loaded = await self._load(run, inbox)
@@ -128,23 +126,40 @@ class RunProcessor:
             if loaded is None or loaded.machine.ended:
                 await self._dismiss(loaded, inbox)
                 return
-            machine, seq = loaded.machine, loaded.machine.seq
-            is_paused = lock is not None and lock.is_paused
-            commit = None if is_paused else await self._work_out(loaded, inbox, lock)
-            result = await self._bus.commit(commit or _void_commit(machine, inbox))
-            if commit and result.status == "done":
-                self._after_commit(loaded, inbox, commit)
-                if machine.ended and not machine.parent_context:
-                    await self._bus.journals.pack(run)
-            elif is_paused and result.status == "held":
-                self._cache[run] = loaded
+            result, is_reusable = await self._try_step(loaded, inbox, lock)
             if result.status in ("done", "gone", "held"):
                 return
             self._note_contention()
             inbox = [item for item in inbox if item[0].id != result.settled]
-            # One that the messages left unchanged only lags behind, and the lock brings it level.
-            if lock or not commit or machine.seq != seq:
+            if not is_reusable:
                 loaded = None
+
+    def _take_from_cache(self, run: str) -> LoadedRun | None:
+        # Out of the cache while it is ahead of the log, so that a failure cannot leave it so.
+        loaded = self._cache.pop(run, None)
+        if loaded and loaded.loaded_at < self._bus.server.last_outage:
+            return None
+        return loaded
+
+    async def _try_step(
+        self, loaded: LoadedRun, inbox: Inbox, lock: StepLock | None
+    ) -> tuple[CommitResult, bool]:
+        """Send one commit. Return its result, and whether `loaded` can serve for another try."""
+        machine, seq = loaded.machine, loaded.machine.seq
+        if lock and lock.is_paused:
+            result = await self._bus.commit(_void_commit(machine, inbox))
+            if result.status == "held":
+                self._cache[machine.run] = loaded
+            return result, False
+        if (commit := await self._work_out(loaded, inbox, lock)) is None:
+            return await self._bus.commit(_void_commit(machine, inbox)), False
+        result = await self._bus.commit(commit)
+        if result.status == "done":
+            self._after_commit(loaded, inbox, commit)
+            if machine.ended and not machine.parent_context:
+                await self._bus.journals.pack(machine.run)
+        # One that the messages left unchanged only lags behind, and the lock brings it level.
+        return result, lock is None and machine.seq == seq
 
     def _note_contention(self) -> None:
         self._contended_until = time.monotonic() + 60

@@ -229,6 +229,8 @@ async def test_a_worker_without_the_plugin_pauses_the_run(client):
     result = await client.run(panel({"id": "a", "tool": "unload"}, {"id": "b", "tool": "later"}))
     assert result.status == "paused"
     assert "--plugin" in result.detail
+    assert result.reason == "model_error"
+    assert result.detail.startswith("There is no tool 'later'.")
     folkmoot.tool(name="later")(lambda: 1)
     await client.resume(result.run)
     assert only(await client.wait(result.run), "answer.given").chain == {"a": True, "b": 1}
