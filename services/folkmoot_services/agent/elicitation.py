@@ -36,17 +36,26 @@ async def drawn_answer(
     """Return the answer and the probabilities that it was drawn from, or raise AnswerError."""
     request = prompter.request
     choices = step.specs()[ANSWER].computed(scope).choices() or {}
-    if problem := too_many(len(choices)) or (not choices and "The question has no answer."):
+    if not choices:
+        raise AnswerError("The question has no answer.")
+    if problem := too_many(len(choices)):
         raise AnswerError(problem)
     require_room(prompter, task.text)
     ask = _by_letters if step.elicitation(request.elicit) == "logprobs" else _as_stated
-    orders = {"forwards": list(choices), "backwards": list(reversed(choices))}
-    if step.shuffle in (False, "reverse"):
-        del orders["forwards" if step.shuffle else "backwards"]
+    orders = _orders(step, list(choices))
     found = [await ask(prompter, f"{step.id}.{way}", task, order) for way, order in orders.items()]
     probabilities = combined(found, task.sampling.over(request.sampling).temperature)
     label = draw(probabilities, request.seed, step.id)
     return choices[label], {each: probabilities[each] for each in choices}
+
+
+def _orders(step: QuestionStep, labels: list[str]) -> dict[str, list[str]]:
+    """Return the orders in which the answers are listed: both ways, unless the step fixes one."""
+    if step.shuffle is False:
+        return {"forwards": labels}
+    if step.shuffle == "reverse":
+        return {"backwards": labels[::-1]}
+    return {"forwards": labels, "backwards": labels[::-1]}
 
 
 def _one_line(text: str) -> str:

@@ -9,6 +9,7 @@ from folkmoot.domain.base import Json, Sampling
 from folkmoot.domain.expressions import show
 from folkmoot.domain.messages import AgentRequest, WantedCall
 from folkmoot.domain.plain_data import check_plain
+from folkmoot.domain.questions.answers import object_schema
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.tool_ledger import describe_call
 from folkmoot.domain.tools import CallRecord
@@ -37,7 +38,8 @@ class ToolChoice:
         assert request.agent is not None
         self._request, self._calls, self._send = request, calls, send
         self._offered = {offered.tool: offered for offered in request.agent.tools}
-        self._specs: dict[str, Json] | None = None
+        self._specs: dict[str, Json] = {}
+        self._has_specs = False
         self._left = request.most_tool_calls
         self._by_schema = style_for(calls.model).one_thing_a_call
         # What this request has called is added as it goes, so that each prompt is as it first was.
@@ -46,13 +48,15 @@ class ToolChoice:
 
     async def complete(self, step: str, task: Task, how: str, form: Prompt) -> Completion:
         """Return the model's reply, once it has called the tools that it wants."""
-        if self._specs is None:
+        if not self._has_specs:
             self._specs = (await self._calls.act("tools", self._describe)).get("tools", {})
+            self._has_specs = True
         if self._specs and self._left and not self._by_schema:
             reply = await self._with_api_tools(step, self._with_results(task), how, form)
-            if reply and reply.finish != "no_tools":
+            if reply and reply.finish == "no_tools":
+                self._by_schema = True
+            elif reply:
                 return reply
-            self._by_schema = reply is not None
         if self._specs and self._by_schema:
             await self._choose_by_schema(step, task)
         return await self._send(step, self._with_results(task), how, form)
@@ -78,7 +82,6 @@ class ToolChoice:
         self, step: str, task: Task, how: str, form: Prompt
     ) -> Completion | None:
         """Return the first reply that calls no tool, or None once no call is left."""
-        assert self._specs is not None
         names = {_api_name(name): name for name in self._specs}
         tools = tuple({"name": sent, **self._specs[name]} for sent, name in names.items())
         exchange: tuple[ChatMessage, ...] = ()
@@ -97,15 +100,13 @@ class ToolChoice:
 
     async def _choose_by_schema(self, step: str, task: Task) -> None:
         """Ask which tool is wanted, and then for its arguments, until none is."""
-        assert self._specs is not None
         listed = "\n".join(f"- {name}: {spec['description']}" for name, spec in self._specs.items())
-        choice = _one_key("tool", {"type": "string", "enum": [*self._specs, _NONE]})
+        choice = object_schema({"tool": {"type": "string", "enum": [*self._specs, _NONE]}})
         while self._left:
             at = f"{step}+{self._left}"
             text = _text("choose_tool", task=task.text, tools=listed, none=_NONE)
-            name = (json_object(await self._ask(f"{at} tool", task, text, choice)) or {}).get(
-                "tool"
-            )
+            chosen = json_object(await self._ask(f"{at} tool", task, text, choice)) or {}
+            name = chosen.get("tool")
             if not isinstance(name, str) or name not in self._specs:
                 break
             spec = self._specs[name]
@@ -136,7 +137,6 @@ class ToolChoice:
         return records
 
     def _checked(self, name: str, arguments: str) -> WantedCall:
-        assert self._specs is not None
         if name not in self._specs:
             error = f"You have no tool {name[:80]!r}. {suggest(name, self._specs)}"
             return WantedCall(tool=name[:200], args={}, error=error)
@@ -173,11 +173,6 @@ def _fault_in(args: Json, schema: Json) -> str | None:
 def _api_name(name: str) -> str:
     """The chat API takes no dot in a name."""
     return re.sub(r"[^A-Za-z0-9_-]", "__", name)[-64:]
-
-
-def _one_key(name: str, schema: Json) -> Json:
-    shape = {"properties": {name: schema}, "required": [name], "additionalProperties": False}
-    return {"type": "object", **shape}
 
 
 def _text(name: str, /, **values: str) -> str:

@@ -9,7 +9,6 @@ from folkmoot.domain.questions.fields import ResolvedField
 from folkmoot.domain.seeds import derive
 from folkmoot.domain.token_budget import fitted
 from folkmoot.domain.words import shorten
-from folkmoot.llm.reasoning_tags import without_reasoning
 from folkmoot.llm.types import Prompt
 from folkmoot.prompting.attempts import Attempt, first_usable
 from folkmoot.prompting.calls import Calls, complete_within
@@ -106,7 +105,8 @@ class _Question:
             if not (may_ask and reader.is_worth_asking(self._choice, given)):
                 raise
             agent = roster.read((await reader.ask_again({"next": self._choice}))["next"])
-        reason, mood = _text(values.get("reason")), _text(values.get("mood")).rstrip(".")
+        reason = recaps.plain_text(values.get("reason"))
+        mood = recaps.plain_text(values.get("mood")).rstrip(".")
         if self._name_only:
             reason = f"Picked to answer {self._last}." if self._last else "Picked to begin."
         return Chosen(
@@ -119,7 +119,3 @@ class _Question:
             mood=mood if agent and 0 < len(mood) <= _MOOD_CHARS else None,
             clarified=reader.askings > 0,
         )
-
-
-def _text(value: object) -> str:
-    return " ".join(without_reasoning(value).split()) if isinstance(value, str) else ""

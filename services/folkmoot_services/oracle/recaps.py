@@ -26,11 +26,14 @@ def _allowance(request: ModelRequest) -> int:
     return min(_MOST_TOKENS, request.prompt_tokens // _SHARE)
 
 
+def plain_text(value: object) -> str:
+    """Return a value from a reply on one line and without reasoning. Empty if it is not text."""
+    return " ".join(without_reasoning(value).split()) if isinstance(value, str) else ""
+
+
 def bounded(request: ModelRequest, text: object) -> str | None:
-    """Return a model's recap within its allowance, or None if it is not text."""
-    if not isinstance(text, str):
-        return None
-    return shorten(" ".join(without_reasoning(text).split()), _allowance(request)) or None
+    """Return a model's recap within its allowance, or None if it gave none."""
+    return shorten(plain_text(text), _allowance(request)) or None
 
 
 async def recap(request: Recap, calls: Calls) -> Recapped:
