@@ -103,9 +103,14 @@ class ScopedToken(Frozen):
     """The keys of a run's outcome that it sees."""
 
 
+def read_dotenv() -> dict[str, str | None]:
+    """Return the variables in `.env`, if there is such a file."""
+    return dotenv_values(".env", encoding="utf-8-sig")
+
+
 def read_variable(name: str) -> str:
     """Return a variable from the environment, or else from `.env`."""
-    found = os.environ.get(name) or dotenv_values(".env", encoding="utf-8-sig").get(name)
+    found = os.environ.get(name) or read_dotenv().get(name)
     return (found or "").strip()
 
 
@@ -117,11 +122,9 @@ def unset_variable(name: str, setting: str) -> str:
 
 
 def _split(value: object) -> object:
-    return (
-        [item.strip() for item in value.split(",") if item.strip()]
-        if isinstance(value, str)
-        else value
-    )
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.split(",") if item.strip()]
 
 
 class Settings(BaseSettings):
@@ -206,6 +209,10 @@ def config_file() -> Path | None:
     return next((path for f in folders if (path := f / "folkmoot.toml").is_file()), None)
 
 
+def _first_unknown(values: Json) -> str | None:
+    return next((name for name in values if name not in Settings.model_fields), None)
+
+
 def _read_toml() -> Json:
     if (path := config_file()) is None:
         return {}
@@ -213,14 +220,14 @@ def _read_toml() -> Json:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
-    for key in values.keys() - Settings.model_fields.keys():
+    if (key := _first_unknown(values)) is not None:
         raise InputError(f"{path}: unknown setting {key!r}. {suggest(key, Settings.model_fields)}")
     return values
 
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the settings. An error names the setting but never its value, which may be a secret."""
-    for name in overrides.keys() - Settings.model_fields.keys():
+    if (name := _first_unknown(overrides)) is not None:
         raise InputError(f"There is no setting {name!r}. {suggest(name, Settings.model_fields)}")
     try:
         return Settings(**overrides)

@@ -20,7 +20,7 @@ Embed = Callable[[list[str]], Awaitable[Embedded]]
 _BATCH = 256
 _MANY = 2000
 _MOST_CACHED = 20_000
-_MOST_CHARACTERS = 6000
+_MOST_BYTES_SENT = 6000
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ class Vectors:
 
 def _start_of(text: str) -> str:
     """Cut a text to a length that endpoints take. The words of the rest are still searched."""
-    return text.encode(errors="replace")[:_MOST_CHARACTERS].decode(errors="ignore")
+    return text.encode(errors="replace")[:_MOST_BYTES_SENT].decode(errors="ignore")
 
 
 def _digest(text: str) -> bytes:

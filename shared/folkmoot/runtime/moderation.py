@@ -43,7 +43,7 @@ class ModerationUnavailableError(DependencyError):
     """The moderation endpoint cannot be reached, so nothing can be let through."""
 
 
-def texts_in(value: Any, *, keys: bool = False) -> Iterator[str]:
+def _texts_to_screen(value: Any, *, keys: bool = False) -> Iterator[str]:
     """Yield every string in a value, and with `keys` those of its mappings too."""
     if isinstance(value, str):
         yield value
@@ -51,10 +51,10 @@ def texts_in(value: Any, *, keys: bool = False) -> Iterator[str]:
         for key, item in value.items():
             if keys:
                 yield key
-            yield from texts_in(item, keys=keys or key in _FREE_FORM)
+            yield from _texts_to_screen(item, keys=keys or key in _FREE_FORM)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from texts_in(item, keys=keys)
+            yield from _texts_to_screen(item, keys=keys)
 
 
 class Moderator:
@@ -82,7 +82,7 @@ class Moderator:
         if not await self._may_run(message):
             return _stand_in(message, "The scenario was blocked.")
         fields = message.model_dump(include=_TEXT_FIELDS.get(type(message), set()))
-        found = await self._objection(list(texts_in(fields)))
+        found = await self._objection(list(_texts_to_screen(fields)))
         if found is None:
             return message
         if isinstance(message, msg.Inject):
@@ -108,7 +108,7 @@ class Moderator:
 
     async def _require_clean(self, document: Json) -> None:
         """Raise InputError if a scenario is blocked. Its repeated runs share one verdict."""
-        texts = list(dict.fromkeys(texts_in(document)))
+        texts = list(dict.fromkeys(_texts_to_screen(document)))
         digest = hashlib.blake2b("\0".join(texts).encode(errors="replace")).digest()
         if (verdict := self._verdicts.get(digest)) is None:
             verdict = asyncio.create_task(self._objection(texts))

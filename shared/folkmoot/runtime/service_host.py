@@ -78,14 +78,12 @@ class ServiceHost:
     def fault(self) -> str | None:
         """Why this process is unhealthy, if it is."""
         overdue = time.monotonic() - max(self.settings.lease_seconds, 5)
-        if (
-            self._heard_at < overdue < self.bus.server.last_outage
-            and self.bus.server.failed_for_disk
-        ):
+        is_silent, server = self._heard_at < overdue, self.bus.server
+        if is_silent and server.failed_for_disk and server.last_outage > overdue:
             return "Redis cannot write to its disk."
         if idle := [consumer.stream for consumer in self.consumers if not consumer.consuming]:
             return f"Not consuming {', '.join(idle)}."
-        if self._heard_at < overdue:
+        if is_silent:
             return "Redis does not answer."
         # A gateway stays of use, as removing runs through it makes room.
         return "Redis is full." if self.consumers and self._wrote_at < overdue else None

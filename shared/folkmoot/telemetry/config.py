@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from folkmoot.settings import Settings
+from folkmoot.settings import Settings, read_dotenv
 
 _OTLP_PORTS = (4317, 4318)
 _JAEGER_PORT = 16686
@@ -14,9 +14,7 @@ _JAEGER_PORT = 16686
 def _adopt_dotenv() -> None:
     """Copy the OTEL_ variables of `.env` into the environment, where the SDK reads them."""
     if Path(".env").is_file():
-        from dotenv import dotenv_values
-
-        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+        for name, value in read_dotenv().items():
             if name.startswith("OTEL_") and value:
                 os.environ.setdefault(name, value)
 

@@ -16,22 +16,28 @@ _LOGIN = re.compile(r"(?<=://)(?!:password@host)[^/\s]+(?=@)")
 _SHORTEST_SECRET = 6
 
 
+def _secrets_in(settings: Settings) -> list[str]:
+    """Return the keys and tokens that the settings hold, or name by their variables."""
+    profiles = settings.profiles.values()
+    held = [settings.api_key, settings.token, *(profile.api_key for profile in profiles)]
+    variables = [
+        *(token.token_env for token in settings.tokens.values()),
+        *(bot.api_key_env for bot in settings.external.values()),
+        *(server.api_key_env for server in settings.mcp.values()),
+        *(profile.api_key_env for profile in profiles),
+    ]
+    secrets = [secret.get_secret_value().strip() for secret in held if secret]
+    secrets += [read_variable(name) for name in variables if name]
+    return [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+
+
 class LogFormatter(logging.Formatter):
     """A formatter that masks secrets. A record may name its own `run` and `traceparent`."""
 
     def __init__(self, settings: Settings, service: str) -> None:
         super().__init__()
         self._service, self._as_json = service, settings.log_format == "json"
-        held = (settings.api_key, settings.token, *(p.api_key for p in settings.profiles.values()))
-        secrets = [secret.get_secret_value().strip() for secret in held if secret]
-        secrets += [read_variable(token.token_env) for token in settings.tokens.values()]
-        named = [bot.api_key_env for bot in settings.external.values()]
-        named += [server.api_key_env for server in settings.mcp.values()]
-        secrets += map(read_variable, filter(None, named))
-        secrets += [
-            read_variable(p.api_key_env) for p in settings.profiles.values() if p.api_key_env
-        ]
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._secrets = _secrets_in(settings)
 
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
