@@ -26,7 +26,7 @@ _AFTER_TOOL_CALLS = ("tool_calls", "function_call", "tool_use")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
-class Reply(NamedTuple):
+class ChatReply(NamedTuple):
     """One choice of a chat response. From `finish` to `tool_calls`, it is as in `Completion`."""
 
     content: str
@@ -44,7 +44,7 @@ class Reply(NamedTuple):
     """Why the provider broke the reply off, if it did."""
 
 
-def read_reply(choice: Json, prompt: Prompt, prefill: str, config: EndpointConfig) -> Reply:
+def read_reply(choice: Json, prompt: Prompt, prefill: str, config: EndpointConfig) -> ChatReply:
     """Return the reply in a choice. `prefill` is the start that the server was given."""
     reason = str(choice.get("finish_reason") or "")
     error = _interruption(choice, reason)
@@ -55,7 +55,7 @@ def read_reply(choice: Json, prompt: Prompt, prefill: str, config: EndpointConfi
     raw = encodable(content) if content.strip() else ""
     if fault := _fault(finish, reason, refusal, config):
         finish = "refusal" if refusal else finish
-        return Reply(content, spoken, reasoning, finish, raw, fault=fault, error=error)
+        return ChatReply(content, spoken, reasoning, finish, raw, fault=fault, error=error)
 
     uncut = _with_prefill(spoken, prefill)
     text = _before_stop(uncut, prompt.stop, len(prefill.strip()))
@@ -65,7 +65,9 @@ def read_reply(choice: Json, prompt: Prompt, prefill: str, config: EndpointConfi
     if text and text == uncut.strip() and spoken.strip() == content.strip():
         # Nothing of what the model wrote was lost.
         raw = ""
-    return Reply(content, spoken, reasoning, finish, raw, encodable(text), tool_calls=tool_calls)
+    return ChatReply(
+        content, spoken, reasoning, finish, raw, encodable(text), tool_calls=tool_calls
+    )
 
 
 def read_words(body: Json) -> str:

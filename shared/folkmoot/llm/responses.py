@@ -11,7 +11,7 @@ from folkmoot.llm import logprobs
 from folkmoot.llm.endpoint_config import EndpointConfig
 from folkmoot.llm.faults import CallError
 from folkmoot.llm.json_extraction import encodable
-from folkmoot.llm.replies import Reply, read_reply
+from folkmoot.llm.replies import ChatReply, read_reply
 from folkmoot.llm.types import Completion, Embedded, Prompt
 from folkmoot.settings import Price
 
@@ -80,7 +80,7 @@ def read_chat(
     return ChatResponse(completion, reply.reasoning, usage.thinking, only_thought, reply.error)
 
 
-def _only_thought(reply: Reply, usage: _Usage) -> bool:
+def _only_thought(reply: ChatReply, usage: _Usage) -> bool:
     if reply.fault or reply.spoken.strip() or reply.tool_calls:
         return False
     thought_unseen = reply.finish == "length" and not reply.content
@@ -102,7 +102,7 @@ def _warning(prompt: Prompt, usage: _Usage, listed_tokens: int) -> str:
     return TRUNCATION_WARNING if _read_in_part(prompt.text, usage.input) else ""
 
 
-def _usage(body: Json, prompt: Prompt, reply: Reply) -> _Usage:
+def _usage(body: Json, prompt: Prompt, reply: ChatReply) -> _Usage:
     """Return the tokens that the endpoint reports, and an estimate for any that it does not."""
     usage = body.get("usage")
     sent, shown = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
