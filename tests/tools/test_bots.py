@@ -90,6 +90,14 @@ async def test_a_bot_that_is_down_is_an_error_and_its_own(options, stub):
     assert "The bot 'support' failed" in result.errors[0]
 
 
+async def test_a_test_starts_no_more_runs_at_once_than_a_study_would(options, stub):
+    with StubModel(script=lambda body: Fault(503, "Deploying.")) as bot:
+        async with with_bot(options | {"concurrency": 1}, bot.url) as client:
+            result = await client.test(CHAT | {"expect": {"anything": "true"}}, repeat=3)
+            # The first run stops for the outage, and so it stays the only one.
+            assert (len(await client.runs()), len(result.errors)) == (1, 1)
+
+
 async def test_expectations_read_tools_and_a_silent_judge_is_never_a_pass(client, stub):
     folkmoot.tool(name="lookup")(lambda: 80)
 

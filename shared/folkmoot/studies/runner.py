@@ -1,7 +1,7 @@
 """Runs what a study still lacks, a few runs at a time."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 from folkmoot.bus.budget_pools import restore_shared_replies, shared_budget
@@ -12,17 +12,22 @@ from folkmoot.domain.validation import parse_scenario
 from folkmoot.errors import UnknownRunError
 from folkmoot.memory.copying import copy_memories
 from folkmoot.studies.folder import Folder, Manifest
+from folkmoot.studies.parallel import MOST_PARALLEL as MOST_PARALLEL
+from folkmoot.studies.parallel import default_parallel, in_parallel
 from folkmoot.studies.results import Result, read_result
 from folkmoot.studies.stored import origins
 
-MOST_PARALLEL = 256
-
-_PARALLEL = 16
 _STARTING_SECONDS = 5
 
 
 def has_own_budget_spent(result: Result) -> bool:
     return result.reason == "budget" and (result.detail or "").startswith("The run's")
+
+
+def _halts_study(result: Result) -> bool:
+    """Whether a run is paused for a reason that would pause the next one too."""
+    is_shared_trouble = result.reason in ("budget", "model_error", "bot_error")
+    return not result.ended and is_shared_trouble and not has_own_budget_spent(result)
 
 
 class StudyRunner:
@@ -35,7 +40,7 @@ class StudyRunner:
         self.kept = folder.results()
         plan = manifest.plan(repeat)
         self.results = {r.run: self.kept[r.run] if self._is_finished(r) else r for r in plan}
-        self._halted = self.interrupted = False
+        self.interrupted = False
         self._documents = manifest.documents
         self._origins = origins(manifest)
         self._found: dict[str, RunInfo] = {}
@@ -48,12 +53,6 @@ class StudyRunner:
             await self.deployment.warn_of_side_effects(first, "Each run of this study")
             self._documents = [await copy_memories(runs, each) for each in self._documents]
         self.folder.save(self.manifest)
-
-    def _usual_parallel(self) -> int:
-        """The local model takes one run at a time, whose prompts share a prefix."""
-        settings = self.deployment.settings
-        local = settings.needs_local_model and settings.redis_url is None
-        return min(settings.concurrency or (1 if local else _PARALLEL), MOST_PARALLEL)
 
     async def run(
         self,
@@ -69,25 +68,19 @@ class StudyRunner:
         self._found = {info.run: info for info in await deployment.runs.infos(unkept)}
         spent = [r.usage for r in self.kept.values()] + [i.usage for i in self._found.values()]
 
-        async def work(queue: Iterator[Result]) -> None:
-            while not self._halted and (planned := next(queue, None)):
-                await self._run_one(planned, on_wait)
-                on_result(await self._collect(planned))
+        async def work(planned: Result) -> bool:
+            await self._run_one(planned, on_wait)
+            result = await self._collect(planned)
+            on_result(result)
+            return not _halts_study(result)
 
         async with shared_budget(deployment.bus, manifest.id, manifest.budget, spent):
             await restore_shared_replies(deployment.bus, manifest.id, [*self.kept, *self._found])
-            queue = iter(todo)
-            workers = [
-                asyncio.create_task(work(queue)) for _ in todo[: parallel or self._usual_parallel()]
-            ]
             try:
-                await asyncio.gather(*workers)
+                await in_parallel(work, todo, parallel or default_parallel(deployment.settings))
             except asyncio.CancelledError:
-                self._halted = self.interrupted = True
+                self.interrupted = True
             finally:
-                for worker in workers:
-                    worker.cancel()
-                await asyncio.gather(*workers, return_exceptions=True)
                 await self._pause_the_rest()
         for run in dict.fromkeys([*self._found, *self._live]):
             if run in self.results and not self.results[run].ended:
@@ -129,10 +122,6 @@ class StudyRunner:
         if result.ended:
             self.folder.add(result)
             self._live.pop(result.run, None)
-        elif result.reason in ("budget", "model_error", "bot_error") and not has_own_budget_spent(
-            result
-        ):
-            self._halted = True
         return result
 
     async def _pause_the_rest(self) -> None:

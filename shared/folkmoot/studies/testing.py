@@ -12,10 +12,10 @@ from folkmoot.domain.seeds import check_seed
 from folkmoot.domain.tool_ledger import describe_call
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.loading.scenarios import Loaded
+from folkmoot.studies.parallel import default_parallel, in_parallel
 from folkmoot.studies.test_report import TestedRun
 
 MOST_REPEATS = 10_000
-_PARALLEL = 16
 
 
 async def run_tests(
@@ -26,7 +26,7 @@ async def run_tests(
     on_run: Callable[[TestedRun], None] = lambda _: None,
 ) -> list[TestedRun]:
     """Return a run for each seed. After one that stops for an outage, no more are started."""
-    scenario, settings = loaded.scenario, deployment.settings
+    scenario = loaded.scenario
     if not scenario.expect:
         raise InputError("The scenario has no `expect`, so there is nothing to test. Add one.")
     if not 1 <= repeat <= MOST_REPEATS:
@@ -36,23 +36,15 @@ async def run_tests(
         check_seed(each)
     deployment.check_plugins(scenario)
     await deployment.warn_of_side_effects(scenario, "Each run of this test")
-    seeds, tested = iter(range(first, first + repeat)), list[TestedRun]()
+    tested: list[TestedRun] = []
 
-    async def work() -> None:
-        for each in seeds:
-            tested.append(result := await _test_one(deployment, loaded, each))
-            on_run(result)
-            if any(run.is_stuck for run in tested):
-                return
+    async def work(seed: int) -> bool:
+        run = await _test_one(deployment, loaded, seed)
+        tested.append(run)
+        on_run(run)
+        return not run.is_stuck
 
-    is_local = settings.needs_local_model and deployment.embedded
-    workers = [asyncio.create_task(work()) for _ in range(1 if is_local else _PARALLEL)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+    await in_parallel(work, range(first, first + repeat), default_parallel(deployment.settings))
     return sorted(tested, key=lambda run: run.seed)
 
 
