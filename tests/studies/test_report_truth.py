@@ -73,6 +73,33 @@ async def test_a_score_then_a_vote_under_two_long_texts(study, deployment, stub,
     assert tables.findall(await study_report(runs, study_id)) == tables.findall(html)
 
 
+PRICE = {"ask": "Your price?", "score": [0, 100_000]}
+MOOD = {"id": "mood", "ask": "Mood?", "score": [1, 3]}
+
+
+@pytest.mark.parametrize(
+    ("design", "kept"),
+    [
+        ({"kind": "panel", "question": PRICE}, {"mean"}),
+        ({"kind": "panel", "question": PRICE, "combine": "vote"}, {"mean", "winner"}),
+        (
+            {"kind": "panel", "questions": [PRICE | {"id": "price"}, MOOD]},
+            {"questions.price.mean", "questions.mood.tally.1"},
+        ),
+        (
+            {"kind": "society", "phases": [{"poll": PRICE | {"id": "price"}}, {"poll": MOOD}]},
+            {"price.mean", "mood.1", "mood.share.1"},
+        ),
+    ],
+)
+async def test_a_very_wide_score_has_no_column_for_each_value(study, stub, design, kept):
+    stub.script = lambda body: {"answer": 4321} if "Your price?" in prompt_of(body) else None
+    analysis = await study({"agents": {"generate": {"count": 2}}} | design, repeat=1)
+    (row,) = analysis.rows()
+    assert kept <= row.keys()
+    assert [name for name in row if "4321" in name] == []
+
+
 async def test_an_audit_is_reported_from_redis_as_from_its_folder(client, stub, tmp_path):
     names = ["Ada Stone", "Bo"]
     judge = {"wiser": {"ask": "Who is wiser?", "options": names}}

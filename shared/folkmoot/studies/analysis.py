@@ -16,7 +16,8 @@ from folkmoot.studies import intervals
 from folkmoot.studies.grid import Condition, contrasts
 from folkmoot.studies.intervals import Interval
 from folkmoot.studies.outcome_names import Meaning, Unit, meaning_of, spread_over_questions
-from folkmoot.studies.results import COUNTS, USAGE, Result, is_number
+from folkmoot.studies.results import COUNTS, USAGE, Result
+from folkmoot.studies.run_outcome import is_number
 
 _MAX_CATEGORIES = 12
 _LONGEST_CATEGORY = 40

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import fmean
-from typing import Any
 
 from pydantic import ConfigDict, Field
 
@@ -11,11 +9,11 @@ from folkmoot.bus.run_store import RunInfo, RunStore
 from folkmoot.bus.stored_runs import read_many
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.domain.by_arm import BY_ARM, arm_rows
+from folkmoot.domain.by_arm import arm_rows
 from folkmoot.domain.society.phases.feed import ACTIONS, Feed
-from folkmoot.records.survey_tables import survey_results
-from folkmoot.records.tables import flatten
 from folkmoot.records.usage import grouped, usage_rows
+from folkmoot.slicing import in_slices
+from folkmoot.studies.run_outcome import flat_outcome, is_number
 
 COUNTS = ("turns", "missing", "skipped", "refused", "forced", "fallbacks")
 USAGE = ("calls", "input_tokens", "output_tokens", "tokens", "cost")
@@ -85,7 +83,7 @@ async def read_result(runs: RunStore, info: RunInfo, condition: int = 0) -> Resu
         reason=info.reason,
         detail=info.detail,
         state=last.state if last else None,
-        outcome=_outcome(events, last, info.kind) if last else {},
+        outcome=await in_slices(flat_outcome, events, info.kind),
         usage=info.usage,
         counts={name: counts[name] for name in COUNTS},
         spending={key: grouped(rows, key)[:_AGENTS] for key in ("purpose", "agent")},
@@ -122,72 +120,6 @@ def _count(events: Sequence[ev.Event], kind: str) -> Counter[str]:
             case ev.TurnMissed() | ev.AnswerMissed(agent=None):
                 counts["missing"] += 1
     return counts
-
-
-def _outcome(events: Sequence[ev.Event], ended: ev.RunEnded, kind: str) -> Json:
-    """Leave out what is counted or plotted instead, and what has a value for each agent."""
-    apart = {"panel": ("answers", "missing"), "society": ("series", "missing", "skipped")}
-    outcome = {key: value for key, value in ended.outcome.items() if key not in apart.get(kind, ())}
-    if kind == "conversation" and isinstance(outcome.get("missing"), list):
-        del outcome["missing"]
-    if questions := survey_results(events):
-        # Every question's estimate comes before any details, as views show only the first outcomes.
-        outcome = _estimates(questions) | outcome
-        outcome["questions"] = {name: _figures(results) for name, results in questions.items()}
-        kind = "questionnaire"
-    if kind == "panel" and "tied" in outcome:
-        outcome["tied"] = bool(outcome["tied"])
-    polls = {e.poll: e for e in events if isinstance(e, ev.PollClosed) and kind in apart}
-    for name, poll in polls.items():
-        if kind == "panel" and poll.answers and all(map(is_number, poll.answers.values())):
-            outcome.setdefault("mean", fmean(poll.answers.values()))
-        if poll.tally:
-            counts, shares = _counts_and_shares(poll.tally)
-            if kind == "panel":
-                outcome |= {"tally": counts, "share": shares}
-            else:
-                outcome |= {name: outcome.get(name, {}) | counts, f"{name}.share": shares}
-    for name, phase in {e.phase: e for e in events if isinstance(e, ev.PhaseClosed)}.items():
-        if phase.kind == "poll" and not phase.n and name in outcome:
-            outcome[name] = dict.fromkeys(outcome[name])
-    # An arm's size is a part of the design, and no outcome.
-    flat = flatten(outcome).items()
-    return {k: v for k, v in flat if not (k.startswith(f"{BY_ARM}.") and _is_size(k, v))}
-
-
-def _estimates(questions: Json) -> Json:
-    return {
-        f"questions.{name}.{key}": results[key]
-        for name, results in questions.items()
-        for key in ("share", "mean")
-        if key in results
-    }
-
-
-def _figures(results: Json) -> Json:
-    """Return a question's results without its lists of members, and its groups' sizes."""
-    figures = {k: v for k, v in results.items() if k not in ("answers", "missing", "skipped", "by")}
-    for source, groups in results.get("by", {}).items():
-        figures[f"by.{source}"] = {
-            name: {key: value for key, value in summary.items() if key != "n"}
-            for name, summary in groups.items()
-        }
-    return figures
-
-
-def _is_size(name: str, value: Any) -> bool:
-    return name.endswith(".n") and isinstance(value, int)
-
-
-def _counts_and_shares(tally: dict[str, int]) -> tuple[Json, Json]:
-    """A poll that nobody answered has no result, rather than no support for anything."""
-    if not (answered := sum(tally.values())):
-        return dict.fromkeys(tally), dict.fromkeys(tally)
-    return tally, {option: count / answered for option, count in tally.items()}
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100
 
 
 def _polls(events: Sequence[ev.Event], kind: str) -> Iterator[Point]:

@@ -7,7 +7,8 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.expressions import show
 from folkmoot.records.tables import Table
 from folkmoot.studies.outcome_names import Unit, meaning_of, spread_over_questions
-from folkmoot.studies.results import Result, is_number
+from folkmoot.studies.results import Result
+from folkmoot.studies.run_outcome import is_number
 from folkmoot.studies.summary import figure
 
 _TABULATED = 200
