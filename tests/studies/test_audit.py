@@ -140,6 +140,34 @@ async def test_outcomes_that_are_not_primary_get_wider_intervals(client, tmp_pat
     assert any("no outcome 'vot'" in caution for caution in study.cautions)
 
 
+async def test_a_misspelt_primary_outcome_is_pointed_out_before_the_rest_is_paid_for(
+    client, stub, tmp_path, caplog
+):
+    talk = {
+        "agents": [{"name": "Ada"}, {"name": "Bo"}],
+        "limits": {"turns": 1},
+        "data": {"plan": ""},
+        "outcome": {"price": "3", "cost": "4", "deal": "none", "plan": "data.plan"},
+    }
+    # All but the first are outcomes, or may turn out to be in a later run.
+    primary = ["pirce", "price", "outcome.cost", "deal.price", "plan = c", "state", "turns"]
+    warned_after = []
+
+    def script(body):
+        warned_after.append([r.message for r in caplog.records if "primary" in r.message])
+
+    stub.script = script
+    vary, out = {"data.plan": ["a", "b"]}, tmp_path / "out"
+    await client.study(talk, vary, 2, out, primary=primary, parallel=1)
+    assert list(map(len, warned_after)) == [0, 0, 1, 1]
+    assert "no outcome 'pirce' to be primary. Did you mean 'price'?" in warned_after[-1][0]
+
+    # A study that goes on knows its outcomes before its first call.
+    caplog.clear()
+    await client.study(talk, vary, 3, out, primary=primary, parallel=1)
+    assert list(map(len, warned_after[4:])) == [1, 1]
+
+
 @pytest.mark.parametrize("name", built_ins())
 def test_every_built_in_is_valid_under_each_change(name):
     design = check_design(Plan(name, audit=True))

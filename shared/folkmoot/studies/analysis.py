@@ -13,6 +13,7 @@ from folkmoot.domain.events import NO_ANSWERS
 from folkmoot.domain.expressions import show
 from folkmoot.errors import suggest
 from folkmoot.studies import intervals
+from folkmoot.studies.columns import LEADING, outcome_columns
 from folkmoot.studies.grid import Condition, contrasts
 from folkmoot.studies.intervals import Interval
 from folkmoot.studies.outcome_names import Meaning, Unit, meaning_of, spread_over_questions
@@ -21,8 +22,6 @@ from folkmoot.studies.run_outcome import is_number
 
 _MAX_CATEGORIES = 12
 _LONGEST_CATEGORY = 40
-_LEADING = ("seed", "run", "status", "reason", "state")
-_TRAILING = (*USAGE, "calls_saved", "models", *COUNTS, "detail")
 
 
 class Difference(NamedTuple):
@@ -94,15 +93,7 @@ class Analysis:
         for result in results:
             self.groups[result.condition].append(result)
         self.results = [result for group in self.groups for result in group]
-        taken = {*self.paths, *_LEADING, *_TRAILING}
-        names = dict.fromkeys(name for result in self.results for name in result.outcome)
-        # A mapping that was null in some runs is there under its own name and its keys' too.
-        self._columns = {
-            name: f"outcome.{name}" if name in taken else name
-            for name in names
-            if any(r.outcome.get(name) is not None for r in self.results)
-            or not any(other.startswith(f"{name}.") for other in names)
-        }
+        self._columns = outcome_columns(self.results, self.paths)
         self._contrasts = contrasts(conditions)
         self.texts: list[str] = []
         """The outcomes that are free text, which have no summary."""
@@ -152,7 +143,7 @@ class Analysis:
         shares_calls = any("calls_saved" in result.usage for result in self.results)
         return [
             self.conditions[result.condition].cells()
-            | {name: getattr(result, name) for name in _LEADING}
+            | {name: getattr(result, name) for name in LEADING}
             | {column: result.outcome.get(name) for name, column in self._columns.items()}
             | {name: result.usage.get(name) for name in USAGE}
             | ({"calls_saved": result.usage.get("calls_saved", 0)} if shares_calls else {})

@@ -1,6 +1,7 @@
 """Runs what a study still lacks, a few runs at a time."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from folkmoot.domain.scenario import Budget
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.errors import UnknownRunError
 from folkmoot.memory.copying import copy_memories
+from folkmoot.studies.columns import primary_warnings
 from folkmoot.studies.folder import Folder, Manifest
 from folkmoot.studies.parallel import MOST_PARALLEL as MOST_PARALLEL
 from folkmoot.studies.parallel import default_parallel, in_parallel
@@ -18,6 +20,8 @@ from folkmoot.studies.results import Result, read_result
 from folkmoot.studies.stored import origins
 
 _STARTING_SECONDS = 5
+
+log = logging.getLogger(__name__)
 
 
 def has_own_budget_spent(result: Result) -> bool:
@@ -45,6 +49,8 @@ class StudyRunner:
         self._origins = origins(manifest)
         self._found: dict[str, RunInfo] = {}
         self._live: dict[str, asyncio.Task[None]] = {}
+        self._unseen = set(range(len(manifest.conditions)))
+        """The conditions of which no run has given an outcome yet."""
 
     async def prepare(self) -> None:
         """Fetch the memories that conditions take from other runs, and save the manifest."""
@@ -64,6 +70,8 @@ class StudyRunner:
         deployment, manifest = self.deployment, self.manifest
         if not (todo := [result for result in self.results.values() if not result.ended]):
             return
+        for result in self.results.values():
+            self._check_primary(result)
         unkept = [r.run for r in manifest.plan(manifest.repeat) if not self._is_finished(r)]
         self._found = {info.run: info for info in await deployment.runs.infos(unkept)}
         spent = [r.usage for r in self.kept.values()] + [i.usage for i in self._found.values()]
@@ -72,6 +80,7 @@ class StudyRunner:
             await self._run_one(planned, on_wait)
             result = await self._collect(planned)
             on_result(result)
+            self._check_primary(result)
             return not _halts_study(result)
 
         async with shared_budget(deployment.bus, manifest.id, manifest.budget, spent):
@@ -85,6 +94,19 @@ class StudyRunner:
         for run in dict.fromkeys([*self._found, *self._live]):
             if run in self.results and not self.results[run].ended:
                 await self._collect(self.results[run])
+
+    def _check_primary(self, result: Result) -> None:
+        """Warn of a misspelt primary outcome as soon as each condition has shown its outcomes."""
+        if not result.counted or result.condition not in self._unseen:
+            return
+        self._unseen.remove(result.condition)
+        conditions, results = self.manifest.conditions, self.results.values()
+        # A study that has ended says so among its cautions.
+        if self._unseen or all(each.ended for each in results):
+            return
+        own = [each for each in results if each.condition < len(conditions)]
+        for warning in primary_warnings(self.manifest.primary, own, conditions[0].values):
+            log.warning("%s", warning)
 
     def _is_finished(self, planned: Result) -> bool:
         return planned.run in self.kept and self.kept[planned.run].condition == planned.condition
