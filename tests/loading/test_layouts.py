@@ -178,6 +178,17 @@ def test_gml_and_pajek_are_read_or_refused(write, name, generate):
         read_network(write(name, text[:12]))
 
 
+@pytest.mark.parametrize("gap", [" ", "\t", "\n"])
+def test_gml_names_its_nodes_by_their_labels_if_they_have_any(write, gap):
+    def edges(text):
+        return read_network(write("g.gml", text.replace(" ", gap)))[0]["edges"]
+
+    tie = 'edge [ source 1 target 2 label "knows" ]'
+    labelled = 'node [ id 1 label "al" ] node [ id 2 label "bo" ]'
+    assert edges(f"graph [ {labelled} {tie} ]") == [["al", "bo"]]
+    assert edges(f"graph [ node [ id 1 ] node [ id 2 ] {tie} ]") == [["1", "2"]]
+
+
 def test_graphml_keeps_the_order_of_its_ties(write):
     nodes = "".join(f'<node id="{node}"/>' for node in "abc")
     edges = '<edge source="c" target="b"/><edge source="b" target="a"/>'

@@ -80,7 +80,9 @@ def _by_networkx(text: str, source: str, suffix: str, directed: bool) -> Graph:
     graph: Any
     try:
         if suffix == ".gml":
-            layout, graph = "GML", nx.parse_gml(text, label="label" if " label " in text else "id")
+            layout, graph = "GML", nx.parse_gml(text, label="id")
+            if any(label != "" for _, label in graph.nodes(data="label", default="")):
+                graph = nx.parse_gml(text, label="label")
         elif suffix == ".net":
             layout, graph = "Pajek", nx.parse_pajek(text.strip())
         else:
