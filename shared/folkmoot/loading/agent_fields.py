@@ -17,7 +17,7 @@ _FIRST_NAMES = ("firstname", "givenname", "forename", "first", "given", "vorname
 _LAST_NAMES = ("lastname", "familyname", "surname", "last", "family", "nachname")
 _HANDLES = ("nickname", "username", "screenname")
 _IDS = ("id", "agentid", "personaid", "personid", "participantid", "respondentid", "userid")
-# Any other key of an agent is a detail in a file, as it always was.
+# In a file, any other key of an agent is a detail of the persona.
 _OWN_KEYS = frozenset(
     {"id", "name", "role", "persona", "private", "memories", "voice", "stance", "mood", "prompt"}
     | {"model", "sampling", "driver", "program", "deadline"}
@@ -102,6 +102,17 @@ def _id_keys(records: list[Json], keys: set[str]) -> list[str]:
 
 
 def _agent(record: Json, has_settings: bool, id_keys: list[str]) -> Json:
+    own, details, private = _sort_keys(record, has_settings, id_keys)
+    # A name at the top comes before one that is lifted from under `persona`.
+    name = _take_name(details)
+    details = _without_private(_flattened(details), private)
+    name = name or _take_name(details) or inner_name(details)
+    agent = {"id": None, "name": name, **own, "persona": _persona(details), "private": private}
+    return {key: value for key, value in agent.items() if value or key not in _OMITTED_IF_EMPTY}
+
+
+def _sort_keys(record: Json, has_settings: bool, id_keys: list[str]) -> tuple[Json, Json, Json]:
+    """Divide a record into the agent's own keys, its persona's details and its private facts."""
     agent: Json = {}
     details: Json = {}
     private: Json = {}
@@ -124,12 +135,7 @@ def _agent(record: Json, has_settings: bool, id_keys: list[str]) -> Json:
             details[key] = value
             if head == "role" and isinstance(value, str) and 0 < len(value.strip()) <= 64:
                 agent[head] = value.strip()
-    name = _take_name(details)
-    details = _without_private(_flattened(details), private)
-    name = name or _take_name(details) or inner_name(details)
-    agent = {"id": agent.get("id"), "name": name, **agent, "persona": _persona(details)}
-    agent["private"] = private
-    return {key: value for key, value in agent.items() if value or key not in _OMITTED_IF_EMPTY}
+    return agent, details, private
 
 
 def _facts(value: object) -> Json:

@@ -4,12 +4,14 @@ import re
 from contextlib import suppress
 
 Cell = str | int | float | bool
+_Readings = tuple[int | float | None, int | float | None]
 
 _GAPS = " \xa0\u202f'’"
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})")
 _MISSING = re.compile(r"|-|n/?a|nan|null|#[a-z/0]+[!?]?", re.I)
 _ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _BOOLEANS = {"true": True, "false": False}
+_NO_NUMBER = (None, None)
 
 
 class AmbiguousNumberError(ValueError):
@@ -37,7 +39,7 @@ def typed_details(cells: list[str], delimiter: str) -> list[Cell]:
     filled = {cell for cell in cells if not _MISSING.fullmatch(cell)}
     if filled and all(cell.lower() in _BOOLEANS for cell in filled):
         return [_BOOLEANS.get(cell.lower(), "") for cell in cells]
-    if all(_readings(cell) != (None, None) for cell in filled):
+    if all(_readings(cell) != _NO_NUMBER for cell in filled):
         with suppress(AmbiguousNumberError):
             return typed_facts(cells, delimiter)
     return list(cells)
@@ -51,27 +53,42 @@ def typed_facts(cells: list[str], delimiter: str) -> list[Cell]:
     if all(not cell or _WHOLE.fullmatch(cell) for cell in cells):
         return [int(cell) if cell else "" for cell in cells]
     readings = list(map(_readings, cells))
-    points = any(point is not None and comma is None for point, comma in readings)
-    commas = any(point is None and comma is not None for point, comma in readings)
-    numeric = any(reading != (None, None) for reading in readings)
+    marks = _decimal_marks(readings)
+    has_numbers = any(reading != _NO_NUMBER for reading in readings)
     values: list[Cell] = []
     for row, (cell, (point, comma)) in enumerate(zip(cells, readings, strict=True)):
-        if numeric and _MISSING.fullmatch(cell):
+        if has_numbers and _MISSING.fullmatch(cell):
             values.append("")
         elif point is None:
             values.append(_BOOLEANS.get(cell.lower(), cell) if comma is None else comma)
         elif comma is None or comma == point:
             values.append(point)
-        elif points != commas:
-            values.append(point if points else comma)
-        elif not commas and delimiter == "," and "." in cell:
-            values.append(point)
         else:
-            raise AmbiguousNumberError(row, cell)
+            mark = _mark_of_ambiguous(row, cell, marks, delimiter)
+            values.append(point if mark == "." else comma)
     return values
 
 
-def _readings(cell: str) -> tuple[int | float | None, int | float | None]:
+def _decimal_marks(readings: list[_Readings]) -> set[str]:
+    """Return the decimal marks of those cells that can be read in one way only."""
+    return {
+        "," if point is None else "."
+        for point, comma in readings
+        if (point is None) != (comma is None)
+    }
+
+
+def _mark_of_ambiguous(row: int, cell: str, marks: set[str], delimiter: str) -> str:
+    """Decide the decimal mark of a cell such as 1,234, by the `marks` of the rest of its column."""
+    if len(marks) == 1:
+        return next(iter(marks))
+    # Where commas separate the cells, a point is a decimal point.
+    if not marks and delimiter == "," and "." in cell:
+        return "."
+    raise AmbiguousNumberError(row, cell)
+
+
+def _readings(cell: str) -> _Readings:
     """Return the number that `cell` is with a decimal point, and with a decimal comma."""
     cell = cell.translate(_ASCII)
     return _number(_POINT.fullmatch(cell)), _number(_COMMA.fullmatch(cell))

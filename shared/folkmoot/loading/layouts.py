@@ -60,28 +60,43 @@ def _group_key(document: Json, is_person: bool, source: str) -> str | None:
             return key
     if is_person:
         return None
-    likely = [key for key in document if _GROUP_KEY.fullmatch(normalised(key))]
-    if not likely and not inner_name(document):
-        likely = [key for key in document if _GROUP_SUFFIX.fullmatch(normalised(key))]
-        likely = [key for key in likely if _is_group(document[key])]
-    groups = [key for key in likely if _are_people(document[key])]
-    groups = groups or [key for key in likely if _is_group(document[key])]
-    if not likely and all(map(_are_people, document.values())):
-        groups = list(document)
+    likely = _likely_keys(document)
+    groups = _keys_of_groups(document, likely)
     if len(groups) > 1:
         raise InputError(
             f"{source} has several lists of people: {', '.join(groups)[:200]}. "
             "Put them in one list, with a `role` for each person."
         )
-    for key in groups or likely:
+    if groups:
+        return groups[0]
+    # Under such a name, mappings are people even if their keys do not show it.
+    for key in likely:
         value = document[key]
         is_list = isinstance(value, list) and all(isinstance(item, dict) for item in value)
-        if groups or is_list or (isinstance(value, dict) and len(document) == 1):
+        if is_list or (isinstance(value, dict) and len(document) == 1):
             return key
     return None
 
 
+def _likely_keys(document: Json) -> list[str]:
+    """List the keys whose names suggest people, such as `users`, or else such as `townspeople`."""
+    plain = [key for key in document if _GROUP_KEY.fullmatch(normalised(key))]
+    if plain or inner_name(document):
+        return plain
+    compound = [key for key in document if _GROUP_SUFFIX.fullmatch(normalised(key))]
+    return [key for key in compound if _is_group(document[key])]
+
+
+def _keys_of_groups(document: Json, likely: list[str]) -> list[str]:
+    """List the likely keys that hold people. With none likely, all do or none does."""
+    if not likely:
+        return list(document) if all(map(_are_people, document.values())) else []
+    of_lists = [key for key in likely if _are_people(document[key])]
+    return of_lists or [key for key in likely if _is_group(document[key])]
+
+
 def _is_group(value: object) -> bool:
+    """Tell whether this holds people, in a list or by id."""
     return _are_people(list(value.values()) if isinstance(value, dict) else value)
 
 

@@ -100,13 +100,8 @@ def _by_networkx(text: str, source: str, suffix: str, directed: bool) -> Graph:
 
 
 def _node_link(document: Any, source: str) -> Graph:
-    if isinstance(document, list):
-        document = {"edges": document}
-    if isinstance(document, dict) and document.keys().isdisjoint({"links", "edges"}):
-        document = document.get("graph")
-    if not isinstance(document, dict) or document.keys().isdisjoint({"links", "edges"}):
-        raise InputError(f"{source} is not node-link data, with `nodes` and `edges` or `links`.")
-    listed, links = document.get("nodes", []), document.get("edges") or document.get("links") or []
+    data = _node_link_data(document, source)
+    listed, links = data.get("nodes", []), data.get("edges") or data.get("links") or []
     if not isinstance(listed, list) or not isinstance(links, list):
         raise InputError(f"{source}: `nodes`, and `edges` or `links`, must be lists.")
     nodes = []
@@ -114,18 +109,35 @@ def _node_link(document: Any, source: str) -> Graph:
         name = node.get("id", node.get("name", index)) if isinstance(node, dict) else node
         nodes.append(_id(name, f"{source}: node {index + 1}"))
     edges = [_ends(link, f"{source}: edge {index + 1}") for index, link in enumerate(links)]
+    directed = data["directed"] if isinstance(data.get("directed"), bool) else None
+    return Graph("node-link data", nodes, _between_nodes(edges, nodes, source), directed)
+
+
+def _node_link_data(document: Any, source: str) -> Json:
+    """Find the mapping that has the edges, at the top or under `graph`. A list is edges alone."""
+    if isinstance(document, list):
+        return {"edges": document}
+    if isinstance(document, dict):
+        for data in (document, document.get("graph")):
+            if isinstance(data, dict) and data.keys() & {"links", "edges"}:
+                return data
+    raise InputError(f"{source} is not node-link data, with `nodes` and `edges` or `links`.")
+
+
+def _between_nodes(edges: list[list[str]], nodes: list[str], source: str) -> list[list[str]]:
+    """Return the edges with a listed node at each end, if the file lists any."""
     ends = {end for edge in edges for end in edge}
-    if nodes and (unknown := ends.difference(nodes)):
-        # Older networkx and d3 name the ends by their position among the nodes.
-        positions = {str(index): node for index, node in enumerate(nodes)}
-        if not positions.keys().isdisjoint(nodes) or not ends <= positions.keys():
-            raise InputError(
-                f"{source}: an edge names {min(unknown)[:80]!r}, which is not among the nodes. "
-                "Add the node, or correct the edge."
-            )
-        edges = [[positions[end] for end in edge] for edge in edges]
-    said = document.get("directed")
-    return Graph("node-link data", nodes, edges, said if isinstance(said, bool) else None)
+    unknown = ends.difference(nodes)
+    if not nodes or not unknown:
+        return edges
+    # Older networkx and d3 name the ends by their position among the nodes.
+    positions = {str(index): node for index, node in enumerate(nodes)}
+    if positions.keys().isdisjoint(nodes) and ends <= positions.keys():
+        return [[positions[end] for end in edge] for edge in edges]
+    raise InputError(
+        f"{source}: an edge names {min(unknown)[:80]!r}, which is not among the nodes. "
+        "Add the node, or correct the edge."
+    )
 
 
 def _xml(text: str, source: str) -> Graph:

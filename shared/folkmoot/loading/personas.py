@@ -58,9 +58,15 @@ def read_people(
         left_out += people.left_out
     if not agents:
         raise InputError(f"{path} holds no people. Add some, as {_FORMATS}.")
-    form = "; ".join(dict.fromkeys(layouts)), ", ".join(dict.fromkeys(encodings))
-    reading = _checked(agents, places, hidden, str(path), form)
-    return agents, reading.model_copy(update={"left_out": _keys([left_out])})
+    reading = Reading(
+        path=str(path),
+        layout="; ".join(dict.fromkeys(layouts)),
+        encoding=", ".join(dict.fromkeys(encodings)),
+        left_out=tuple(dict.fromkeys(left_out)),
+        **_contents(agents),
+    )
+    _check_together(agents, places, hidden, reading)
+    return agents, reading
 
 
 def people_in_rows(rows: list[Any], hidden: Sequence[str]) -> tuple[list[Json], Reading]:
@@ -73,7 +79,9 @@ def people_in_rows(rows: list[Any], hidden: Sequence[str]) -> tuple[list[Json], 
         for record in map(_record, rows, places)
     ]
     agents = _agents(records, hidden, _ROWS)
-    return agents, _checked(agents, places, hidden, _ROWS, ("a table", ""))
+    reading = Reading(path=_ROWS, layout="a table", encoding="", **_contents(agents))
+    _check_together(agents, places, hidden, reading)
+    return agents, reading
 
 
 def _agents(records: list[Json], hidden: Sequence[str], source: str) -> list[Json]:
@@ -83,23 +91,23 @@ def _agents(records: list[Json], hidden: Sequence[str], source: str) -> list[Jso
     return [agent | {"hidden": values} if values else agent for agent, (_, values) in pairs]
 
 
-def _checked(
-    agents: list[Json], places: list[str], hidden: Sequence[str], source: str, form: tuple[str, str]
-) -> Reading:
-    """Refuse what is wrong with people as a whole. `form` is their layout and their encoding."""
+def _contents(agents: list[Json]) -> Json:
+    """Return what a `Reading` says of the people: how many they are, and their columns."""
+    return {
+        "counts": {"people": len(agents)},
+        "details": _keys(_details(agent) for agent in agents),
+        "private": _keys(agent.get("private", ()) for agent in agents),
+        "hidden": _keys(agent.get("hidden", ()) for agent in agents),
+    }
+
+
+def _check_together(
+    agents: list[Json], places: list[str], hidden: Sequence[str], reading: Reading
+) -> None:
+    """Refuse, or warn of, what is wrong with the people as a whole."""
     _refuse_repeated_ids(agents, places)
-    _warn_of_near_roles(agents, source)
-    reading = Reading(
-        path=source,
-        layout=form[0],
-        encoding=form[1],
-        counts={"people": len(agents)},
-        details=_keys(_details(agent) for agent in agents),
-        private=_keys(agent.get("private", ()) for agent in agents),
-        hidden=_keys(agent.get("hidden", ()) for agent in agents),
-    )
-    refuse_unknown_columns(hidden, reading.hidden, reading.details + reading.private, source)
-    return reading
+    _warn_of_near_roles(agents, reading.path)
+    refuse_unknown_columns(hidden, reading.hidden, reading.details + reading.private, reading.path)
 
 
 def _keys(mappings: Iterable[Iterable[str]]) -> tuple[str, ...]:
@@ -162,24 +170,32 @@ def _parse(text: str, source: str, suffix: str) -> tuple[People, list[str]]:
         raise InputError(f"{source} is empty. Add some people, as {_FORMATS}.")
     is_document = suffix in (*_LINES, *_DOCUMENTS) or text.lstrip().startswith(("{", "[", "- "))
     if suffix in _TABLES or not is_document:
-        table = parse_table(text, source)
-        if not any(map(is_heading, table.columns)) and not table.left_out:
-            if suffix not in _TABLES:
-                raise InputError(f"{source} has no header such as name or persona. Use {_FORMATS}.")
-            header = ", ".join(table.columns)[:80]
-            log.warning("%s has no names or ids. Its header is read as: %s", source, header)
-        people = People(table.layout, _table_records(table, source), table.left_out)
-        return people, [at_line(source, line) for line in table.lines]
+        return _parse_table(text, source, suffix)
     if _TWO_OBJECTS.match(text) or (suffix in _LINES and text.lstrip().startswith('"')):
-        lines = {
-            at_line(source, number): line
-            for number, line in enumerate(text.split("\n"), 1)
-            if line.strip() and not line.lstrip().startswith(("//", "#"))
-        }
-        places = list(lines)[: MAX_AGENTS + 1]
-        return People("JSON Lines", [_json_line(lines[where], where) for where in places]), places
+        return _parse_json_lines(text, source)
     people = find_people(parse_document(text, source), source)
     return people, [f"{source}, item {index + 1}" for index in range(len(people.records))]
+
+
+def _parse_table(text: str, source: str, suffix: str) -> tuple[People, list[str]]:
+    table = parse_table(text, source)
+    if not any(map(is_heading, table.columns)) and not table.left_out:
+        if suffix not in _TABLES:
+            raise InputError(f"{source} has no header such as name or persona. Use {_FORMATS}.")
+        header = ", ".join(table.columns)[:80]
+        log.warning("%s has no names or ids. Its header is read as: %s", source, header)
+    people = People(table.layout, _table_records(table, source), table.left_out)
+    return people, [at_line(source, line) for line in table.lines]
+
+
+def _parse_json_lines(text: str, source: str) -> tuple[People, list[str]]:
+    lines = {
+        at_line(source, number): line
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip() and not line.lstrip().startswith(("//", "#"))
+    }
+    places = list(lines)[: MAX_AGENTS + 1]
+    return People("JSON Lines", [_json_line(lines[where], where) for where in places]), places
 
 
 def _record(person: object, where: str) -> Json:

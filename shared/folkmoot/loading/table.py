@@ -40,6 +40,29 @@ class Table(NamedTuple):
 
 def parse_table(text: str, source: str) -> Table:
     """Find the table in `text`, between any titles above it and totals below."""
+    delimiter, rows = _read_rows(text, source)
+    start = _header_index([cells for _, cells in rows[:_SAMPLE_ROWS]])
+    line, header = rows[start]
+    if not any(map(is_heading, header)) and any(cell.isdecimal() for cell in header):
+        raise InputError(
+            f"{source}, line {line}: this looks like data, not a header. "
+            "Add a first row that names the columns, like name,age,persona."
+        )
+    body = [row for row in rows[start + 1 :] if row[1] != header]
+    _fit_to_width(body, len(header), delimiter, source)
+    header, extra_rows = survey_header(header, [cells for _, cells in body])
+    body = _without_notes(body[extra_rows:])
+    columns = _columns(header, body)
+    metadata = metadata_columns(list(columns), 1 + extra_rows)
+    layout = f"a table with its header on line {line}"
+    if extra_rows or metadata:
+        layout = "a survey export" + (f" with {1 + extra_rows} header rows" if extra_rows else "")
+    columns = {heading: cells for heading, cells in columns.items() if heading not in metadata}
+    return Table(columns, [line for line, _ in body], delimiter, layout, tuple(metadata))
+
+
+def _read_rows(text: str, source: str) -> tuple[str, list[Row]]:
+    """Return the delimiter, which Excel's `sep=` line may declare, and at least one row."""
     if declared := _SEP_LINE.match(text):
         delimiter, text = declared[1], "\n" + text[declared.end() :]
     else:
@@ -49,15 +72,11 @@ def parse_table(text: str, source: str) -> Table:
     rows = split_rows(text, delimiter, source)
     if not rows:
         raise InputError(f"{source} is empty. Write a header row, and then a row for each person.")
-    start = _header_index([cells for _, cells in rows[:_SAMPLE_ROWS]])
-    line, header = rows[start]
-    if not any(map(is_heading, header)) and any(cell.isdecimal() for cell in header):
-        raise InputError(
-            f"{source}, line {line}: this looks like data, not a header. "
-            "Add a first row that names the columns, like name,age,persona."
-        )
-    body = [row for row in rows[start + 1 :] if row[1] != header]
-    width = len(header)
+    return delimiter, rows
+
+
+def _fit_to_width(body: list[Row], width: int, delimiter: str, source: str) -> None:
+    """Pad or cut each row to the header's width, and refuse one that would lose a value."""
     if width > MAX_COLUMNS or width * len(body) > MAX_VALUES:
         raise InputError(
             f"{source} is over the limit of {MAX_COLUMNS:,} columns or {MAX_VALUES:,} cells. "
@@ -71,15 +90,6 @@ def parse_table(text: str, source: str) -> Table:
             )
         cells[width:] = []
         cells += [""] * (width - len(cells))
-    header, extra_rows = survey_header(header, [cells for _, cells in body])
-    body = _without_notes(body[extra_rows:])
-    columns = _columns(header, body)
-    metadata = metadata_columns(list(columns), 1 + extra_rows)
-    layout = f"a table with its header on line {rows[start][0]}"
-    if extra_rows or metadata:
-        layout = "a survey export" + (f" with {1 + extra_rows} header rows" if extra_rows else "")
-    columns = {heading: cells for heading, cells in columns.items() if heading not in metadata}
-    return Table(columns, [line for line, _ in body], delimiter, layout, tuple(metadata))
 
 
 def _without_notes(body: list[Row]) -> list[Row]:

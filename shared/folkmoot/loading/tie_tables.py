@@ -36,14 +36,7 @@ class Graph(NamedTuple):
 
 def parse_tie_table(text: str, source: str) -> Graph:
     """Read an edge list or a matrix, and refuse a table that would be misread as one."""
-    lines = []
-    for line in text.split("\n"):
-        is_comment = line.lstrip().lower().startswith(("#", "%", "//", "sep="))
-        # networkx ends each line with the edge's attributes, commas and all.
-        lines.append("" if is_comment else line.partition(" {")[0].partition(" #")[0].strip(" "))
-    sample = list(filter(None, map(str.strip, lines[:200])))
-    splitting = (mark for mark in "\t;, " if 2 * sum(mark in one for one in sample) >= len(sample))
-    rows = [cells for _, cells in split_rows("\n".join(lines), next(splitting, "\t"), source)]
+    rows = _rows(text, source)
     columns = _named_ends(rows[:20])
     if not columns and (matrix := _matrix(rows)):
         return matrix
@@ -51,6 +44,18 @@ def parse_tie_table(text: str, source: str) -> Graph:
     pairs = [[row[at] for at in ends if at < len(row) and row[at]] for row in rows[start:]]
     nodes = [end for pair in pairs for end in pair]
     return Graph("an edge list", nodes, [pair for pair in pairs if len(pair) == 2])
+
+
+def _rows(text: str, source: str) -> Rows:
+    """Drop the comments, and split at the first delimiter that half of the lines have."""
+    lines = []
+    for line in text.split("\n"):
+        is_comment = line.lstrip().lower().startswith(("#", "%", "//", "sep="))
+        # networkx ends each line with the edge's attributes, commas and all.
+        lines.append("" if is_comment else line.partition(" {")[0].partition(" #")[0].strip(" "))
+    sample = list(filter(None, map(str.strip, lines[:200])))
+    splitting = (mark for mark in "\t;, " if 2 * sum(mark in one for one in sample) >= len(sample))
+    return [cells for _, cells in split_rows("\n".join(lines), next(splitting, "\t"), source)]
 
 
 def _named_ends(rows: Rows) -> Columns | None:
@@ -69,30 +74,54 @@ def _named_ends(rows: Rows) -> Columns | None:
     return None
 
 
+class _Square(NamedTuple):
+    """A square of numbers, with a label for each of its rows and columns."""
+
+    labels: list[str]
+    cells: Rows
+    has_row_labels: bool
+
+
 def _matrix(rows: Rows) -> Graph | None:
     """Read a square of numbers, with the nodes' labels above it, beside it, or nowhere."""
-    for body in (rows[1:], rows):
-        size = len(body)
-        if size < 2 or {len(row) for row in body} not in ({size}, {size + 1}):
-            continue
-        cells = [row[-size:] for row in body]
-        labels = list(map(str, range(size))) if body is rows else rows[0][-size:]
-        is_labelled = len(body[0]) > size
-        if len(labels) < size or (is_labelled and [row[0] for row in body] != labels):
-            continue
-        if not all(_NO_TIE.fullmatch(c) or _NUMBER.fullmatch(c) for row in cells for c in row):
-            continue
-        pairs = product(range(size), repeat=2)
-        ties = [(a, b) for a, b in pairs if not _NO_TIE.fullmatch(cells[a][b])]
-        # A short edge list of numbers is square too, but is unlikely to have an empty diagonal.
-        is_named = is_labelled and (size > 3 or not all(map(str.isdecimal, labels)))
-        is_binary = size > 3 and all(cells[a][b] == "1" for a, b in ties)
-        is_hollow = size > 2 and all(a != b for a, b in ties)
-        if size == 3 and not is_labelled:
-            is_hollow &= all((b, a) in ties for a, b in ties)
-        if is_named or is_binary or is_hollow:
-            return Graph("an adjacency matrix", labels, [(labels[a], labels[b]) for a, b in ties])
+    for has_header in (True, False):
+        if square := _square(rows, has_header=has_header):
+            labels, cells, _ = square
+            pairs = product(range(len(labels)), repeat=2)
+            ties = [(a, b) for a, b in pairs if not _NO_TIE.fullmatch(cells[a][b])]
+            if _is_matrix(square, ties):
+                edges = [(labels[a], labels[b]) for a, b in ties]
+                return Graph("an adjacency matrix", labels, edges)
     return None
+
+
+def _square(rows: Rows, *, has_header: bool) -> _Square | None:
+    """Return the square of numbers that the rows are, if any. With no header, it counts from 0."""
+    body = rows[1:] if has_header else rows
+    size = len(body)
+    if size < 2 or {len(row) for row in body} not in ({size}, {size + 1}):
+        return None
+    labels = rows[0][-size:] if has_header else list(map(str, range(size)))
+    has_row_labels = len(body[0]) > size
+    if len(labels) < size or (has_row_labels and [row[0] for row in body] != labels):
+        return None
+    cells = [row[-size:] for row in body]
+    are_numbers = all(_NO_TIE.fullmatch(c) or _NUMBER.fullmatch(c) for row in cells for c in row)
+    return _Square(labels, cells, has_row_labels) if are_numbers else None
+
+
+def _is_matrix(square: _Square, ties: list[tuple[int, int]]) -> bool:
+    """Tell a matrix from a short edge list of numbers, which can be square too."""
+    size = len(square.labels)
+    if square.has_row_labels and (size > 3 or not all(map(str.isdecimal, square.labels))):
+        return True
+    if size > 3 and all(square.cells[a][b] == "1" for a, b in ties):
+        return True
+    # An edge list is unlikely to have an empty diagonal, unless it is three weighted edges.
+    has_empty_diagonal = size > 2 and all(a != b for a, b in ties)
+    if size == 3 and not square.has_row_labels:
+        return has_empty_diagonal and all((b, a) in ties for a, b in ties)
+    return has_empty_diagonal
 
 
 def _unnamed_ends(rows: Rows, source: str) -> Columns:
@@ -109,17 +138,24 @@ def _unnamed_ends(rows: Rows, source: str) -> Columns:
     ends = {cell for row in rows[1:] for cell in row[:2]}
     numbered = bool(ends) and all(map(str.isdecimal, ends))
     start = 1 if numbered and not any(map(str.isdecimal, rows[0][:2])) else 0
-    # Weights and labels fill a whole column. Further neighbours leave the rows uneven.
-    further = {cell for row in rows[start:] for cell in row[2:] if cell}
-    has_id = any(cell.isdecimal() if numbered else not _NUMBER.fullmatch(cell) for cell in further)
-    is_uneven = len({sum(map(bool, row)) for row in rows[start:]} - {1}) > 1
-    known = further & ends
-    if (is_uneven and (has_id or known)) or not all(map(str.isdecimal, known)):
+    if _lists_neighbours(rows[start:], ends, numbered=numbered):
         raise InputError(
             f"{source} has lines with more than two ids, like an adjacency list. If it is one, "
             "end its name in .adjlist. If not, add a header such as source,target,weight."
         )
     return start, (0, 1)
+
+
+def _lists_neighbours(rows: Rows, ends: set[str], *, numbered: bool) -> bool:
+    """Tell whether the cells after the first two are more ids, and not weights or labels."""
+    further = {cell for row in rows for cell in row[2:] if cell}
+    known = further & ends
+    if not all(map(str.isdecimal, known)):
+        return True
+    # Weights and labels fill a whole column. Further neighbours leave the rows uneven.
+    is_uneven = len({sum(map(bool, row)) for row in rows} - {1}) > 1
+    has_id = any(cell.isdecimal() if numbered else not _NUMBER.fullmatch(cell) for cell in further)
+    return is_uneven and (has_id or bool(known))
 
 
 def _is_two_mode(rows: Rows) -> bool:
