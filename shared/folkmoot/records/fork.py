@@ -6,18 +6,15 @@ import logging
 import secrets
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 from folkmoot.bus.names import timestamp
-from folkmoot.bus.run_store import LogEntry, parse_entries
+from folkmoot.bus.run_store import LogEntry, RunStore, parse_entries
 from folkmoot.bus.stored_runs import RunStatus, StoredRun, read_many, read_run, write_tree
 from folkmoot.deployment.deployment import Deployment, new_run_id
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
-from folkmoot.domain.conversation.scenario import Conversation
-from folkmoot.domain.panel.scenario import Panel
-from folkmoot.domain.participants import participants
-from folkmoot.domain.questions.question import Question
 from folkmoot.domain.scenario import Budget, Scenario
 from folkmoot.domain.seeds import check_seed
 from folkmoot.domain.validation import parse_scenario
@@ -27,7 +24,7 @@ from folkmoot.loading.overrides import changed_paths
 from folkmoot.loading.scenarios import change
 from folkmoot.memory.copying import copy_memories
 from folkmoot.prompting.calls import possible_keys
-from folkmoot.records.fork_warnings import late_changes
+from folkmoot.records.fork_checks import check_fit, late_changes, protocol_state
 from folkmoot.slicing import in_slices, paced
 
 log = logging.getLogger(__name__)
@@ -52,12 +49,9 @@ async def fork(
         raise InputError(f"The scenario of {run} was refused, so there is nothing to fork.")
     check_seed(seed)
     document, scenario, _ = await asyncio.to_thread(change, setup.scenario, assignments, overrides)
-    if seed is None and scenario.seed != setup.scenario.get("seed"):
-        seed = scenario.seed
-    if seed is None:
-        seed = setup.seed
+    seed = _seed(seed, scenario, setup)
     original = await in_slices(parse_scenario, setup.scenario)
-    await in_slices(_check_fit, original, scenario, past)
+    await in_slices(check_fit, original, scenario, past)
     world = _world_set(past, document.get("world", {}), assignments, overrides)
     document = await copy_memories(deployment.runs, document)
     deployment.check_plugins(scenario)
@@ -68,16 +62,13 @@ async def fork(
 
     root = await in_slices(_copy, source, source.entries[: len(past)], run, new_run_id())
     limits = scenario.limits.model_dump(include=set(Budget.model_fields))
-    root.standing = RunStatus(budget=Budget(**limits), state=_state(scenario, past) or "")
+    root.standing = RunStatus(budget=Budget(**limits), state=protocol_state(scenario, past) or "")
     forked = ev.RunForked(
         source=run, scenario=document, seed=seed, trace_id=secrets.token_hex(16), world=world
     )
     root.append(forked.to_dict() | {"at": timestamp()})
-    named = [e.child_run for e in past if isinstance(e, ev.PhaseEvent) and e.child_run]
-    stored = {info.run for info in await deployment.runs.infos(named)}
-    children = read_many(deployment.runs, [child for child in named if child in stored])
-    copies = [_copy(child, child.entries, run, root.run) async for child in children]
-    await write_tree(deployment.bus, root, copies)
+    children = await _copy_children(deployment.runs, past, run, root.run)
+    await write_tree(deployment.bus, root, children)
     return root.run
 
 
@@ -101,19 +92,23 @@ def start_of(events: Sequence[ev.Event], unit: str, number: int) -> int:
     return starts[number - 1]
 
 
+def _seed(given: int | None, scenario: Scenario, setup: ev.RunStarted | ev.RunForked) -> int:
+    """Return the seed that is given, or else one that the changes set, or else the source's."""
+    if given is not None:
+        return given
+    if scenario.seed is not None and scenario.seed != setup.scenario.get("seed"):
+        return scenario.seed
+    return setup.seed
+
+
 def _shared_past(events: list[ev.Event], at: int | None) -> list[ev.Event]:
+    """Return the events that a fork at `at` copies. It may not cut a society's phase in two."""
     if at is not None and not 1 <= at <= len(events):
         raise InputError(f"There is no event {at}. This run has events 1 to {len(events)}.")
     # A society's poll is the last thing in its phase, so its result is a place to fork from.
     if at and [e.type for e in events[at - 1 : at + 1]] == ["poll.closed", "phase.closed"]:
         at += 1
-    past = events[:at]
-    # An ending, and what a judge or a synthesis made of it, belong to the original alone.
-    for position, event in enumerate(past):
-        verdict = isinstance(event, ev.AnswerGiven | ev.AnswerMissed) and event.agent is None
-        if verdict or isinstance(event, ev.RunEnded):
-            past = past[:position]
-            break
+    past = list(takewhile(_can_be_shared, events[:at]))
     marks = [e for e in past if isinstance(e, ev.PhaseStarted | ev.PhaseClosed)]
     if not marks or isinstance(marks[-1], ev.PhaseClosed):
         return past
@@ -125,6 +120,12 @@ def _shared_past(events: list[ev.Event], at: int | None) -> list[ev.Event]:
             f"a society forks between phases. Use {before}" + (f" or {after}." if after else ".")
         )
     return past[:before]
+
+
+def _can_be_shared(event: ev.Event) -> bool:
+    """An ending, and what a judge or a synthesis made of it, belong to the original alone."""
+    is_verdict = isinstance(event, ev.AnswerGiven | ev.AnswerMissed) and event.agent is None
+    return not is_verdict and not isinstance(event, ev.RunEnded)
 
 
 def _check_outside_tool_use(past: list[ev.Event], entries: Sequence[LogEntry]) -> None:
@@ -155,70 +156,14 @@ def _world_set(
     return {name: value for name, value in declared.items() if [name] in named or [] in named}
 
 
-def _state(scenario: Scenario, past: list[ev.Event]) -> str | None:
-    if not isinstance(scenario, Conversation):
-        return None
-    moves = (e.state for e in reversed(past) if isinstance(e, ev.TurnSpoken | ev.PollClosed))
-    return next(moves, scenario.effective_protocol.start)
-
-
-def _check_fit(old: Scenario, new: Scenario, past: list[ev.Event]) -> None:
-    """Refuse changes under which the shared past would make no sense."""
-    if new.kind != old.kind:
-        raise InputError(f"A fork of a {old.kind} stays one. Start a new run instead.")
-    started = past[0]
-    assert isinstance(started, ev.RunStarted)
-    if _members(old, started) != _members(new, started):
-        raise InputError("A fork keeps its agents' ids and its cast. Start a new run instead.")
-    if isinstance(old, Panel) and isinstance(new, Panel):
-        _check_questions(old, new, past)
-    if not isinstance(old, Conversation) or not isinstance(new, Conversation):
-        return
-    if old.anonymous != new.anonymous and any(isinstance(e, ev.TurnSpoken) for e in past):
-        raise InputError(
-            "The turns so far have their speakers' labels, so `anonymous` cannot change here. "
-            "Start a new run instead."
-        )
-    states, state = new.effective_protocol.states, _state(old, past)
-    if state not in states:
-        raise InputError(f"At this point the talk is in state {state!r}, so the fork needs it.")
-    polls = [e for e in past if isinstance(e, ev.PollOpened | ev.PollClosed)]
-    if polls and isinstance(polls[-1], ev.PollOpened):
-        move = states[state].get(polls[-1].poll)
-        if move is None or move.poll is None:
-            raise InputError(f"At this point the poll {polls[-1].poll!r} is open, so keep it.")
-        if asked := old.effective_protocol.states[state][polls[-1].poll].poll:
-            _check_open_poll(asked, move.poll, past)
-
-
-def _check_questions(old: Panel, new: Panel, past: list[ev.Event]) -> None:
-    if old.question and new.question:
-        _check_open_poll(old.question, new.question, past)
-        return
-    if old.question or new.question:
-        raise InputError("A fork keeps `question` or `questions`. Start a new run instead.")
-    opened = [event for event in past if isinstance(event, ev.PollOpened)]
-    for position, (event, before) in enumerate(zip(opened, old.questions, strict=False)):
-        now = new.questions[position] if position < len(new.questions) else None
-        if now is None or now.id != before.id or not before.takes_same_answers(now):
-            raise InputError(
-                f"The question {before.id!r} has been put by this point, so it keeps its place "
-                f"and its answers. Fork with --at {event.seq - 1} to change it."
-            )
-
-
-def _check_open_poll(old: Question, new: Question, past: list[ev.Event]) -> None:
-    opened = max((e.seq for e in past if isinstance(e, ev.PollOpened)), default=len(past))
-    answered = any(isinstance(e, ev.AnswerGiven) for e in past[opened:])
-    if answered and not old.takes_same_answers(new):
-        raise InputError(
-            "Some have answered by this point, and their answers would not fit the new question. "
-            f"Fork with --at {opened - 1} to ask everyone anew."
-        )
-
-
-def _members(scenario: Scenario, started: ev.RunStarted) -> set[str]:
-    return {agent.id for agent in participants(scenario, started)}
+async def _copy_children(
+    runs: RunStore, past: list[ev.Event], source: str, branch: str
+) -> list[StoredRun]:
+    """Copy the child runs that the shared past names, as far as they are stored."""
+    named = [e.child_run for e in past if isinstance(e, ev.PhaseEvent) and e.child_run]
+    stored = {info.run for info in await runs.infos(named)}
+    children = read_many(runs, [child for child in named if child in stored])
+    return [_copy(child, child.entries, source, branch) async for child in children]
 
 
 def _copy(stored: StoredRun, entries: Sequence[LogEntry], source: str, branch: str) -> StoredRun:
