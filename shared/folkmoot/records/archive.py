@@ -29,6 +29,9 @@ from folkmoot.loading.text import MAX_FILE_BYTES, read_text, unfenced
 from folkmoot.slicing import in_pieces
 from folkmoot.version import VERSION
 
+MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+"""What reading a damaged line can raise."""
+
 _AGAIN = "Export the run again with `folkmoot export RUN --format jsonl`."
 
 
@@ -74,7 +77,7 @@ def read_archive(path: Path) -> list[StoredRun]:
                 reader.take(json.loads(line))
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        except MALFORMED as error:
             what = "does not start a Folkmoot export" if reader.root is None else _fault(error)
             raise InputError(f"{path}, line {number} {what}. {_AGAIN}") from None
     if not reader.whole:

@@ -20,12 +20,13 @@ from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.deployed import REFERENCE, DeployedScenario
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.errors import InputError
-from folkmoot.records.archive import ArchiveReader
+from folkmoot.records.archive import MALFORMED, ArchiveReader
 
 BACKUP_FORMAT = 1
 
 _LONGEST_LINE = 256 * 2**20
 _LONGEST_HEADER = 1000
+_DAMAGE = (OSError, EOFError, zlib.error, *MALFORMED)
 
 
 class BackedUpRun(NamedTuple):
@@ -68,13 +69,10 @@ def read_backup(file: BinaryIO, path: Path) -> Iterator[Item]:
             yield from _contents(map(json.loads, iter(partial(text.readline, _LONGEST_LINE), b"")))
         except InputError as error:
             raise InputError(f"{path} cannot be restored, so nothing was. {error}") from None
-        except (OSError, EOFError, zlib.error, *_MALFORMED):
+        except _DAMAGE:
             raise InputError(
                 f"{path} is damaged or cut short, so nothing was restored. Use another backup."
             ) from None
-
-
-_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 
 def _check_header(text: gzip.GzipFile, path: Path) -> None:
@@ -83,7 +81,7 @@ def _check_header(text: gzip.GzipFile, path: Path) -> None:
         if header["type"] != "backup.started":
             raise ValueError
         is_newer = header["format"] > BACKUP_FORMAT
-    except (OSError, EOFError, zlib.error, *_MALFORMED):
+    except _DAMAGE:
         raise InputError(
             f"{path} is damaged, or is not a file that `folkmoot backup` wrote, so nothing was "
             "restored. `folkmoot import` takes an exported run."

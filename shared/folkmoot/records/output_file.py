@@ -10,7 +10,7 @@ from folkmoot.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666, advice: str = "Choose another.") -> Iterator[BinaryIO]:
     """Yield a new file, which takes the place of `path` if the block ends without an error."""
     partial = path.parent / f".{path.name}.{os.getpid()}.partial"
     try:
@@ -22,7 +22,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another.") from None
+        raise InputError(f"{path} cannot be written: {error.strerror}. {advice}") from None
     finally:
         with suppress(OSError):
             partial.unlink()

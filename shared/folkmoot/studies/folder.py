@@ -13,6 +13,7 @@ from pydantic import ConfigDict
 from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.scenario import Budget
 from folkmoot.errors import InputError
+from folkmoot.records.output_file import replacing
 from folkmoot.studies.grid import Condition
 from folkmoot.studies.results import Result
 from folkmoot.studies.variants import Variant
@@ -20,6 +21,8 @@ from folkmoot.studies.variants import Variant
 FORMAT = 1
 MANIFEST, RESULTS, TABLE, REPORT = "study.json", "results.jsonl", "runs.csv", "report.html"
 AUDIT_TABLE = "audit.csv"
+
+_MEND = "Mend that and retry."
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +92,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Mend that and retry.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}. {_MEND}") from None
 
 
 class Folder:
@@ -185,10 +188,5 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         """Replace a file in one step, so that a crash leaves the old one."""
-        draft = self.path / f".{name}.part"
-        with writing(self.path / name):
-            with draft.open("wb") as file:
-                file.write(text.encode(errors="replace"))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / name)
+        with replacing(self.path / name, advice=_MEND) as file:
+            file.write(text.encode(errors="replace"))
