@@ -119,24 +119,29 @@ class _Coverage:
 def _places(scenario: Scenario) -> Iterator[str]:
     """Yield the name of each move, judgement and phase that should have a sample."""
     if isinstance(scenario, Conversation):
-        prompted = [
-            agent for agent in scenario.taking_part(scenario.sample()) if agent.driver == "model"
-        ]
-        for state, name, move in scenario.effective_protocol.moves():
-            if any(is_among(agent, move.by) and name not in agent.answers for agent in prompted):
-                yield f"{state}.{name}"
-        yield from (f"judge {name}" for name in scenario.judge)
-    if isinstance(scenario, Panel):
+        yield from _places_in_conversation(scenario)
+    elif isinstance(scenario, Panel):
         yield from (f"question {question.id}" for question in scenario.questions)
-    if isinstance(scenario, Society):
-        for phase in filter(scenario.rounds_of, scenario.round_phases):
-            yield phase.key
-            if isinstance(phase, Feed) and any(
-                phase.key not in e.answers for e in scenario.entries
-            ):
-                yield f"{phase.key}: {_WITH_POSTS}"
-            if isinstance(phase, Talk) and phase.protocol:
-                yield from (f"{phase.key}: {s}.{name}" for s, name, _ in phase.protocol.moves())
+    elif isinstance(scenario, Society):
+        yield from _places_in_society(scenario)
+
+
+def _places_in_conversation(conversation: Conversation) -> Iterator[str]:
+    agents = conversation.taking_part(conversation.sample())
+    prompted = [agent for agent in agents if agent.driver == "model"]
+    for state, name, move in conversation.effective_protocol.moves():
+        if any(is_among(agent, move.by) and name not in agent.answers for agent in prompted):
+            yield f"{state}.{name}"
+    yield from (f"judge {name}" for name in conversation.judge)
+
+
+def _places_in_society(society: Society) -> Iterator[str]:
+    for phase in filter(society.rounds_of, society.round_phases):
+        yield phase.key
+        if isinstance(phase, Feed) and any(phase.key not in e.answers for e in society.entries):
+            yield f"{phase.key}: {_WITH_POSTS}"
+        if isinstance(phase, Talk) and phase.protocol:
+            yield from (f"{phase.key}: {s}.{name}" for s, name, _ in phase.protocol.moves())
 
 
 class _Rehearsal:

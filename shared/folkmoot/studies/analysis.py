@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, groupby
 from typing import Any, NamedTuple
 
@@ -22,6 +23,9 @@ from folkmoot.studies.run_outcome import is_number
 
 _MAX_CATEGORIES = 12
 _LONGEST_CATEGORY = 40
+
+_Reader = Callable[[Result], Any]
+"""Takes one outcome's value from a result."""
 
 
 class Difference(NamedTuple):
@@ -55,6 +59,38 @@ class Measure:
     @property
     def name(self) -> str:
         return self.outcome if self.category is None else f"{self.outcome} = {self.category}"
+
+
+def _by_seed(read: _Reader, groups: Sequence[Sequence[Result]]) -> list[dict[int, Any]]:
+    """Return an outcome's values in each condition, from the runs that count."""
+    return [{result.seed: read(result) for result in group if result.counted} for group in groups]
+
+
+def _outcome_value(name: str, result: Result) -> Any:
+    return result.outcome.get(name)
+
+
+def _as_numbers(found: dict[int, Any], category: str | None) -> dict[int, float]:
+    """Return the values as numbers, without nulls. With a `category`, it is 1 and others are 0."""
+    if category is None:
+        return {seed: float(v) for seed, v in found.items() if isinstance(v, int | float)}
+    return {seed: float(show(v) == category) for seed, v in found.items() if v is not None}
+
+
+def _unit_and_range(
+    name: str, meaning: Meaning, values: list[dict[int, float]]
+) -> tuple[Unit, float, float]:
+    """Return an outcome's unit, and the least and the most that it can be."""
+    is_fraction = all(0 <= value <= 1 for seeds in values for value in seeds.values())
+    parts, unit = name.split("."), meaning.unit
+    if "share" in parts and not is_fraction:
+        # A scenario's own outcome may be called a share and hold something else.
+        unit = "number"
+    if meaning.is_gap and unit == "points":
+        return unit, -1, 1
+    if "share" in parts[:-1] and is_fraction:
+        return unit, 0, 1
+    return unit, 0 if meaning.is_count else -math.inf, math.inf
 
 
 def _mixes_models(group: Sequence[Result]) -> bool:
@@ -97,22 +133,28 @@ class Analysis:
         self._contrasts = contrasts(conditions)
         self.texts: list[str] = []
         """The outcomes that are free text, which have no summary."""
-        self._readers: dict[str, Callable[..., Any]] = {}
+        self._readers: dict[str, _Reader] = {}
         # Single scores come last, as a score from 0 to 100 has two hundred of them.
         self.measures = sorted(self._measure_all(), key=lambda m: m.meaning.is_single_score)
-        self._primary = primary
-        self.primary = [m for m in self.measures if {m.name, m.outcome} & set(primary or ())]
+        self._primary_names = primary or ()
+        self.primary = [m for m in self.measures if {m.name, m.outcome} & set(self._primary_names)]
         if primary is not None:
-            others = [measure for measure in self.measures if measure not in self.primary]
-            main = sum(not measure.meaning.is_single_score for measure in others)
-            tests = (len(others) if m.meaning.is_single_score else main for m in others)
-            widened = (replace(m, tests=count) for m, count in zip(others, tests, strict=True))
-            self.measures = [*self.primary, *(self.measure_in(m, self.groups) for m in widened)]
+            self.measures = [*self.primary, *self._widen_others()]
+
+    def _widen_others(self) -> Iterator[Measure]:
+        """Yield the measures that are not primary, with Bonferroni's correction.
+
+        Single scores are corrected for all of these measures, but widen no other's intervals.
+        """
+        others = [measure for measure in self.measures if measure not in self.primary]
+        main = sum(not measure.meaning.is_single_score for measure in others)
+        for measure in others:
+            tests = len(others) if measure.meaning.is_single_score else main
+            yield self.measure_in(replace(measure, tests=tests), self.groups)
 
     def measure_in(self, like: Measure, groups: Sequence[Sequence[Result]]) -> Measure:
         """Return a measure over other runs of the same conditions, or of its own."""
-        read = self._readers[like.outcome]
-        found = [{r.seed: read(r) for r in group if r.counted} for group in groups]
+        found = _by_seed(self._readers[like.outcome], groups)
         return self._summary(like.outcome, like.category, like.is_share, found, like.tests)
 
     def main_measures(self) -> list[Measure]:
@@ -169,8 +211,17 @@ class Analysis:
 
     def cautions(self, others: Sequence[Result] = ()) -> Iterator[str]:
         """Yield what a reader should know. The calls of `others` count too."""
+        yield from self._cautions_on_measures()
+        if any(map(_mixes_models, self.groups)):
+            yield "Runs of one condition used different models. See `models` in runs.csv."
+        yield from self._cautions_on_runs()
+        yield from describe_adjustments(result.usage for result in (*self.results, *others))
+        if self.texts:
+            yield f"Free text is in runs.csv only: {', '.join(self.texts[:20])}."
+
+    def _cautions_on_measures(self) -> Iterator[str]:
         known = [name for m in self.measures for name in (m.name, m.outcome)]
-        for name in self._primary or ():
+        for name in self._primary_names:
             if name not in known:
                 yield f"There is no outcome {name[:80]!r} to be primary. {suggest(name, known)}"
         if (tests := max((m.tests for m in self.main_measures() if m.differences), default=1)) > 1:
@@ -178,8 +229,8 @@ class Analysis:
                 f"The differences of the {tests:,} outcomes that are not primary have wider "
                 "intervals, corrected for their number."
             )
-        if any(map(_mixes_models, self.groups)):
-            yield "Runs of one condition used different models. See `models` in runs.csv."
+
+    def _cautions_on_runs(self) -> Iterator[str]:
         if ignored := sorted({name for result in self.results for name in result.ignored}):
             yield f"The endpoint refused {' and '.join(ignored)}, so runs went without."
         failures = Counter(r.detail or r.reason for r in self.results if r.ended and not r.counted)
@@ -191,21 +242,18 @@ class Analysis:
             yield f"Answers that are missing: {missing:,}."
         if told := sum(result.news > 0 for result in self.results):
             yield f"{told:,} of the runs got news from outside, which is no part of the design."
-        yield from describe_adjustments(result.usage for result in (*self.results, *others))
-        if self.texts:
-            yield f"Free text is in runs.csv only: {', '.join(self.texts[:20])}."
 
     def _measure_all(self) -> Iterator[Measure]:
         for name, column in self._columns.items():
-            yield from self._measure(column, lambda r, name=name: r.outcome.get(name))
+            yield from self._measure(column, partial(_outcome_value, name))
         if len({result.state for result in self.results if result.counted}) > 1:
             yield from self._measure("state", lambda r: r.state)
         if any(result.counts.get("turns") for result in self.results):
             yield from self._measure("turns", lambda r: r.counts.get("turns"))
 
-    def _measure(self, name: str, read: Callable[..., Any]) -> Iterator[Measure]:
+    def _measure(self, name: str, read: _Reader) -> Iterator[Measure]:
         self._readers[name] = read
-        found = [{r.seed: read(r) for r in group if r.counted} for group in self.groups]
+        found = _by_seed(read, self.groups)
         known = [value for seeds in found for value in seeds.values() if value is not None]
         if all(map(is_number, known)):
             yield self._summary(name, None, False, found)
@@ -232,25 +280,11 @@ class Analysis:
         found: list[dict[int, Any]],
         tests: int = 1,
     ) -> Measure:
-        values = [
-            {
-                seed: float(value if category is None else show(value) == category)
-                for seed, value in seeds.items()
-                if value is not None and (category is not None or isinstance(value, int | float))
-            }
-            for seeds in found
-        ]
+        values = [_as_numbers(seeds, category) for seeds in found]
         alone = intervals.share if is_share else intervals.mean
         paired = intervals.share_difference if is_share else intervals.mean_difference
         meaning = meaning_of(name, self._columns)
-        is_fraction = all(0 <= value <= 1 for seeds in values for value in seeds.values())
-        of_poll = is_fraction and "share" in name.split(".")[:-1]
-        # A scenario's own outcome may be called a share and hold something else.
-        is_misnamed = "share" in name.split(".") and not is_fraction
-        unit = "number" if is_misnamed else meaning.unit
-        least, most = (0, 1) if of_poll else (0 if meaning.is_count else -math.inf, math.inf)
-        if meaning.is_gap and unit == "points":
-            least, most = -1, 1
+        unit, least, most = _unit_and_range(name, meaning, values)
 
         def difference(first: int, second: int) -> Difference:
             a, b = values[first], values[second]

@@ -79,20 +79,20 @@ def check_design(plan: Plan) -> Design:
 def manifest_for(folder: Folder, plan: Plan, design: Design, budget: Budget) -> Manifest:
     """Return the manifest to go on with. What the command leaves out stays as the folder has it."""
     old = folder.manifest()
-    variants = {
-        variant.name: variant for variant in (*(old.audit if old else ()), *design.variants)
-    }
-    seeds = (plan.seed, design.seed, old.seed if old else _FIRST_SEED)
-    limits = (old.budget if old else Budget()).model_dump() | budget.model_dump(exclude_none=True)
+    base = old or Manifest(
+        id=new_run_id(), version=VERSION, seed=_FIRST_SEED, repeat=0, conditions=()
+    )
+    variants = {variant.name: variant for variant in (*base.audit, *design.variants)}
+    limits = base.budget.model_dump() | budget.model_dump(exclude_none=True)
     new = Manifest(
-        id=old.id if old else new_run_id(),
-        version=old.version if old else VERSION,
-        seed=next(each for each in seeds if each is not None),
-        repeat=max(plan.repeat or 0, old.repeat if old else 0) or _REPEAT,
+        id=base.id,
+        version=base.version,
+        seed=next(seed for seed in (plan.seed, design.seed, base.seed) if seed is not None),
+        repeat=max(plan.repeat or 0, base.repeat) or _REPEAT,
         budget=Budget(**limits),
         conditions=design.conditions,
         audit=tuple(variants.values()),
-        primary=tuple(plan.primary or (old.primary if old else ())),
+        primary=tuple(plan.primary or base.primary),
     )
     if old and (difference := old.difference(new)):
         raise InputError(

@@ -1,7 +1,7 @@
 """Draws a society's last network, or who spoke after whom in a conversation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -21,6 +21,9 @@ from folkmoot.studies.outcome_names import is_score
 _MAX_NODES = 400
 _MAX_TIES = 3000
 _NAMED = 30
+
+_Places = Mapping[str, Any]
+"""Each agent's x and y."""
 
 
 def network_plot(events: Sequence[ev.Event], title: str) -> Plot | None:
@@ -45,6 +48,25 @@ def network_plot(events: Sequence[ev.Event], title: str) -> Plot | None:
         places = nx.spring_layout(
             graph.to_undirected(as_view=True), pos=places, seed=0, iterations=100
         )
+    _draw_ties(axes, run, ties, places)
+    question, answers = _answers(graph)
+    colours = _answer_colours(events, question, answers)
+    fills = [colours.get(answers.get(node, ""), GREY) if colours else COLOURS[0] for node in graph]
+    _draw_agents(axes, graph, places, fills)
+    axes.margins(0.18, 0.1)
+    axes.set_axis_off()
+    if colours:
+        if GREY in fills:
+            colours["other or none"] = GREY
+        dots = [Line2D([], [], marker="o", linestyle="", color=c) for c in colours.values()]
+        legend(sheet, dots, [f"{question}: {answer}" for answer in colours])
+    return finish(sheet, title)
+
+
+def _draw_ties(
+    axes: Axes, run: RunGraph, ties: Sequence[tuple[str, str, int]], places: _Places
+) -> None:
+    """Draw a line for each tie. In a conversation, more replies make it wider."""
     most = max((weight for _, _, weight in ties), default=1)
     widths = [0.5 + 2.5 * weight / most if run.replies else 0.5 for _, _, weight in ties]
     segments = [[places[a], places[b]] for a, b, _ in ties]
@@ -52,14 +74,9 @@ def network_plot(events: Sequence[ev.Event], title: str) -> Plot | None:
     if run.ties.directed:
         _draw_arrowheads(axes, segments)
 
-    question, answers = _answers(graph)
-    # In the order of the tally, an option has the colour that its line has in the poll's plot.
-    polls = (event for event in events if isinstance(event, ev.PollClosed))
-    common = next((list(poll.tally) for poll in polls if poll.poll == question), [])
-    if not 0 < len(common) <= len(COLOURS):
-        common = sorted(said for said, _ in Counter(answers.values()).most_common(len(COLOURS)))
-    colours = dict(zip(common, COLOURS, strict=False))
-    fills = [colours.get(answers.get(node, ""), GREY) if common else COLOURS[0] for node in graph]
+
+def _draw_agents(axes: Axes, graph: "nx.Graph[str]", places: _Places, fills: list[str]) -> None:
+    """Draw a dot for each agent, with its name if there are few."""
     xs, ys = zip(*(places[node] for node in graph), strict=True)
     size = min(120, 4000 / len(graph))
     axes.scatter(xs, ys, s=size, c=fills, edgecolors="white", linewidths=0.5, zorder=2)
@@ -67,14 +84,18 @@ def network_plot(events: Sequence[ev.Event], title: str) -> Plot | None:
         for node, facts in graph.nodes(data=True):
             name, (x, y) = label(facts["name"], 22), places[node]
             axes.annotate(name, (x, y), (0, 8), textcoords="offset points", ha="center", size=8)
-    axes.margins(0.18, 0.1)
-    axes.set_axis_off()
-    if common:
-        if GREY in fills:
-            colours["other or none"] = GREY
-        dots = [Line2D([], [], marker="o", linestyle="", color=c) for c in colours.values()]
-        legend(sheet, dots, [f"{question}: {answer}" for answer in colours])
-    return finish(sheet, title)
+
+
+def _answer_colours(
+    events: Sequence[ev.Event], question: str, answers: dict[str, str]
+) -> dict[str, str]:
+    """Return a colour for each option, or if there are too many, for the commonest answers."""
+    # In the order of the tally, an option has the colour that its line has in the poll's plot.
+    polls = (event for event in events if isinstance(event, ev.PollClosed))
+    options = next((list(poll.tally) for poll in polls if poll.poll == question), [])
+    if not 0 < len(options) <= len(COLOURS):
+        options = sorted(said for said, _ in Counter(answers.values()).most_common(len(COLOURS)))
+    return dict(zip(options, COLOURS, strict=False))
 
 
 def _draw_arrowheads(axes: Axes, segments: Sequence[Sequence[ArrayLike]]) -> None:

@@ -1,7 +1,8 @@
 """The plots of a report: outcomes, and values over rounds or turns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import Literal
 
@@ -27,6 +28,8 @@ _BINS = 10
 Source = Literal["polls", "offers"]
 Series = dict[int, list[float]]
 """The runs' values at each round or turn."""
+Lines = dict[str, Series]
+"""A plot's lines by name. Where a plot has one value and so one line, the name is empty."""
 
 
 def outcome_plot(measure: Measure, names: Sequence[str]) -> Plot:
@@ -93,32 +96,42 @@ def series_plots(
     groups: Sequence[Sequence[Result]], names: Sequence[str], what: Source
 ) -> Iterator[Plot]:
     """Plot the mean over each condition's runs. Several lines get a plot for each condition."""
-    found: dict[str, dict[int, dict[str, Series]]] = defaultdict(lambda: defaultdict(dict))
+    found = _gather_lines(groups, what)
+    unit = "round" if what == "polls" else "turn"
+    speakers = _line_names(lines for conditions in found.values() for lines in conditions.values())
+    for plot, conditions in spread_over_questions(list(found.items()), itemgetter(0), _PLOTS):
+        order = _line_names(conditions.values())
+        if what == "offers" and len(speakers) <= len(COLOURS):
+            # A speaker has the same colour in every plot.
+            order = speakers
+        every = [line for lines in conditions.values() for line in lines.values()]
+        by_name = {names[condition]: lines for condition, lines in conditions.items()}
+        if order == [""]:
+            only_lines = {name: lines[""] for name, lines in by_name.items()}
+            yield _line_plot(plot, unit, only_lines, list(names), every)
+        elif what == "polls" and len(order) > len(COLOURS) and all(map(is_score, order)):
+            yield _score_plot(plot, by_name, names)
+        else:
+            for condition, lines in islice(conditions.items(), len(COLOURS)):
+                title = f"{plot} ({names[condition]})" if len(names) > 1 else plot
+                yield _line_plot(title, unit, lines, order, every)
+
+
+def _gather_lines(groups: Sequence[Sequence[Result]], what: Source) -> dict[str, dict[int, Lines]]:
+    """Sort the runs' points by plot, and then by condition."""
+    found: dict[str, dict[int, Lines]] = defaultdict(lambda: defaultdict(dict))
     for condition, group in enumerate(groups):
         for result in group:
             for plot, line, step, value in getattr(result, what):
                 found[plot][condition].setdefault(line, {}).setdefault(step, []).append(value)
-    unit = "round" if what == "polls" else "turn"
-    drawn = (lines for conditions in found.values() for lines in conditions.values())
-    speakers = list(dict.fromkeys(name for lines in drawn for name in lines))
-    for plot, conditions in spread_over_questions(list(found.items()), itemgetter(0), _PLOTS):
-        order = list(dict.fromkeys(name for lines in conditions.values() for name in lines))
-        if what == "offers" and len(speakers) <= len(COLOURS):
-            order = speakers
-        every = [line for lines in conditions.values() for line in lines.values()]
-        if order == [""]:
-            lines = {names[condition]: lines[""] for condition, lines in conditions.items()}
-            yield _line_plot(plot, unit, lines, list(names), every)
-            continue
-        if what == "polls" and len(order) > len(COLOURS) and all(map(is_score, order)):
-            yield _score_plot(plot, {names[n]: lines for n, lines in conditions.items()}, names)
-            continue
-        for condition, lines in list(conditions.items())[: len(COLOURS)]:
-            title = f"{plot} ({names[condition]})" if len(names) > 1 else plot
-            yield _line_plot(title, unit, lines, order, every)
+    return found
 
 
-def _score_plot(poll: str, conditions: dict[str, dict[str, Series]], order: Sequence[str]) -> Plot:
+def _line_names(plots: Iterable[Lines]) -> list[str]:
+    return list(dict.fromkeys(name for lines in plots for name in lines))
+
+
+def _score_plot(poll: str, conditions: dict[str, Lines], order: Sequence[str]) -> Plot:
     """Plot how a poll's last scores are spread, as the share of answers in each range."""
     scores = [int(score) for lines in conditions.values() for score in lines]
     lowest, count = min(scores), max(scores) - min(scores) + 1
@@ -143,7 +156,7 @@ def _score_plot(poll: str, conditions: dict[str, dict[str, Series]], order: Sequ
 
 
 def _line_plot(
-    title: str, unit: str, lines: dict[str, Series], order: list[str], every: Sequence[Series]
+    title: str, unit: str, lines: Lines, order: list[str], every: Sequence[Series]
 ) -> Plot:
     """Plot `lines`. `order` fixes their colours and `every` the axes, so that plots compare."""
     steps = sorted({step for line in every for step in line})
@@ -153,6 +166,16 @@ def _line_plot(
     if len(order) > len(COLOURS):
         # Only the heaviest lines get a colour.
         order = sorted(lines, key=lambda name: -sum(map(sum, lines[name].values())))[: len(COLOURS)]
+    samples = [values for line in every for values in line.values()]
+    handles = _draw_lines(axes, lines, order, repeated=any(len(values) > 1 for values in samples))
+    _scale_axes(axes, unit, steps, [value for values in samples for value in values])
+    if list(handles) != ["all"]:
+        legend(sheet, list(handles.values()), list(handles))
+    return finish(sheet, title)
+
+
+def _draw_lines(axes: Axes, lines: Lines, order: list[str], *, repeated: bool) -> dict[str, Line2D]:
+    """Draw the lines that are in `order` in colour, over the others in grey. Return the former."""
     means = {
         name: {step: intervals.mean(line[step]) for step in sorted(line)}
         for name, line in lines.items()
@@ -160,17 +183,19 @@ def _line_plot(
     for name, line in means.items():
         if name not in order:
             axes.plot(list(line), [mean.value or 0 for mean in line.values()], color=GREY, lw=0.7)
-    samples = [values for line in every for values in line.values()]
-    repeated = any(len(values) > 1 for values in samples)
-    shown, handles = [name for name in order if name in lines], []
+    shown, handles = [name for name in order if name in lines], {}
     for position, name in enumerate(shown):
         # Side by side, so that one line's intervals do not hide another's.
         has_intervals = any(mean.low is not None for mean in means[name].values())
         shift = (position - (len(shown) - 1) / 2) * 0.04 if has_intervals else 0
         points = {step + shift: mean for step, mean in means[name].items()}
-        handles.append(_draw_line(axes, points, COLOURS[order.index(name)], repeated=repeated))
-    spread = [value for values in samples for value in values]
-    low, high = min(spread), max(spread)
+        handles[name] = _draw_line(axes, points, COLOURS[order.index(name)], repeated=repeated)
+    return handles
+
+
+def _scale_axes(axes: Axes, unit: str, steps: Sequence[int], values: Sequence[float]) -> None:
+    """Make room for all the steps and values, and in a plot by round, for zero."""
+    low, high = min(values), max(values)
     if unit == "round":
         low = min(low, 0)
     margin = (high - low) * 0.12 or abs(high) * 0.1 or 1
@@ -178,13 +203,10 @@ def _line_plot(
         xlabel=unit, xlim=(steps[0] - 0.3, steps[-1] + 0.3), ylim=(low - margin, high + margin)
     )
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    whole = all(float(value).is_integer() for value in spread) and high - low > 1
+    whole = all(float(value).is_integer() for value in values) and high - low > 1
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(tick_label)
     axes.grid(axis="y")
-    if shown != ["all"]:
-        legend(sheet, handles, shown)
-    return finish(sheet, title)
 
 
 def _draw_line(axes: Axes, means: dict[float, Interval], colour: str, *, repeated: bool) -> Line2D:

@@ -9,6 +9,7 @@ from folkmoot.domain.base import Json
 from folkmoot.domain.by_arm import BY_ARM
 from folkmoot.domain.panel.scenario import Panel
 from folkmoot.domain.questions.question import Question
+from folkmoot.domain.society.phases.poll import Poll
 from folkmoot.domain.society.scenario import Society
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.records.survey_tables import survey_results
@@ -89,7 +90,7 @@ def _of_society(logged: Json, events: Sequence[ev.Event]) -> Json:
             outcome |= {name: outcome.get(name, {}) | counts, f"{name}.share": shares}
     last_phases = {event.phase: event for event in events if isinstance(event, ev.PhaseClosed)}
     for name, phase in last_phases.items():
-        if phase.kind == "poll" and not phase.n and name in outcome:
+        if phase.kind == Poll.kind and not phase.n and name in outcome:
             outcome[name] = dict.fromkeys(outcome[name])
     return outcome
 
@@ -109,7 +110,7 @@ def _wide_scores(events: Sequence[ev.Event]) -> set[str]:
     if isinstance(scenario, Panel):
         asked = scenario.asked
     elif isinstance(scenario, Society):
-        asked = [(p.key, p) for p in scenario.round_phases if isinstance(p, Question)]
+        asked = [(p.key, p) for p in scenario.round_phases if isinstance(p, Poll)]
     return {name for name, question in asked if question.score and not question.tally({}, {})}
 
 

@@ -23,6 +23,8 @@ from folkmoot.studies.variants import Variant, change_labels, real_names
 _LABEL_WIDTH = 40
 _VALUE_WIDTH = 400
 
+_Key = tuple[tuple[str, str], ...]
+
 
 class RunDesign(Frozen):
     """A run's place in its study. This is a stored format: keys are only ever added."""
@@ -34,6 +36,11 @@ class RunDesign(Frozen):
     change: str = ""
     """The change of an audit that it was run under."""
     primary: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> _Key:
+        """Its condition's values, as a key of a mapping."""
+        return tuple(self.values.items())
 
 
 def origins(manifest: Manifest) -> list[Origin]:
@@ -67,22 +74,18 @@ async def read_study(runs: RunStore, study: str) -> tuple[Manifest, list[Result]
     if not (own := [run for run in found if not run.design.change]):
         raise UnknownStudyError(study)
     first = {run.position: run for run in reversed(found)}
-    started = {n: await _start_of(runs, first[n].info.run) for n in sorted(first)}
-    conditions = {
-        _key(first[n].design.values): Condition(
-            values=first[n].design.values, scenario=event.scenario
-        )
-        for n, event in started.items()
-        if not first[n].design.change
-    }
-    changed: dict[str, dict[str, Json]] = {}
-    for n, event in started.items():
-        if change := first[n].design.change:
-            changed.setdefault(change, {})[_key(first[n].design.values)] = event.scenario
+    conditions: dict[_Key, Condition] = {}
+    changed: dict[str, dict[_Key, Json]] = {}
+    for run in sorted(first.values(), key=lambda run: run.position):
+        design, scenario = run.design, (await _start_of(runs, run.info.run)).scenario
+        if design.change:
+            changed.setdefault(design.change, {})[design.key] = scenario
+        else:
+            conditions[design.key] = Condition(values=design.values, scenario=scenario)
     seeds = [run.info.seed for run in own]
     manifest = Manifest(
         id=study,
-        version=started[own[0].position].version,
+        version=(await _start_of(runs, own[0].info.run)).version,
         seed=min(seeds),
         repeat=max(seeds) - min(seeds) + 1,
         conditions=tuple(conditions.values()),
@@ -96,14 +99,10 @@ async def read_study(runs: RunStore, study: str) -> tuple[Manifest, list[Result]
     }
     results = []
     for run in sorted(found, key=lambda run: run.info.seed):
-        if (position := positions.get((run.design.change, _key(run.design.values)))) is not None:
+        if (position := positions.get((run.design.change, run.design.key))) is not None:
             with suppress(UnknownRunError):
                 results.append(await read_result(runs, run.info, position))
     return manifest, results
-
-
-def _key(values: Mapping[str, str]) -> str:
-    return repr(values)
 
 
 async def _runs_of(runs: RunStore, study: str) -> Sequence[_StoredRun]:
@@ -136,7 +135,7 @@ async def _start_of(runs: RunStore, run: str) -> RunStarted:
     return setup
 
 
-def _variant(name: str, conditions: Mapping[str, Condition], changed: dict[str, Json]) -> Variant:
+def _variant(name: str, conditions: Mapping[_Key, Condition], changed: dict[_Key, Json]) -> Variant:
     scenarios = []
     names: dict[str, str] = {}
     for key, condition in conditions.items():

@@ -55,25 +55,18 @@ def conclude(
     command: str,
     baseline: Baseline | None = None,
 ) -> TestResult:
-    """`command` repeats a run once its seed is put in place of `{seed}`."""
+    """Judge a test by its runs. `command` repeats one, with its seed in place of `{seed}`."""
     counted = [run for run in runs if not run.error]
     rows = [_row(name, counted, min_pass, (baseline or {}).get(name, {})) for name in names]
-    errors = [f"Seed {run.seed}, run {run.run}: {run.error}" for run in runs if run.error]
+    errors = [_describe_error(run) for run in runs if run.error]
     passed = not errors and all(row["passed"] for row in rows)
-    blocks = ["\n".join(describe(row) for row in rows), *_about_bot(counted)]
-    shown: set[str] = set()
-    for row in rows:
-        if (run := shortest_failure(row["name"], counted)) and run.run not in shown:
-            shown.add(run.run)
-            blocks.append(describe_failure(run, command))
-    if errors:
-        causes = {
-            run.error: line for run, line in zip((r for r in runs if r.error), errors, strict=True)
-        }
-        blocks.append(
-            "\n".join([f"Errors, in {len(errors)} of {len(runs)} runs:", *causes.values()])
-        )
-    blocks.append("Passed." if passed else "Error." if errors else "Failed.")
+    blocks = [
+        "\n".join(map(describe, rows)),
+        *_about_bot(counted),
+        *_about_failures(names, counted, command),
+        *_about_errors(runs),
+        "Passed." if passed else "Error." if errors else "Failed.",
+    ]
     return TestResult(passed, rows, errors, "\n\n".join(blocks))
 
 
@@ -112,6 +105,23 @@ def _about_bot(runs: Sequence[TestedRun]) -> Iterator[str]:
             f"Replies from bots: {len(seconds):,}, in a median of {median(seconds):.2f} s and at "
             f"most {max(seconds):.2f} s. Failed tries: {sum(run.bot_failures for run in runs):,}."
         )
+
+
+def _about_failures(names: Sequence[str], runs: Sequence[TestedRun], command: str) -> list[str]:
+    """Describe each expectation's shortest failure. A run that serves for several is shown once."""
+    shortest = {run.run: run for name in names if (run := shortest_failure(name, runs))}
+    return [describe_failure(run, command) for run in shortest.values()]
+
+
+def _about_errors(runs: Sequence[TestedRun]) -> Iterator[str]:
+    """Count the runs that had an error, and name one of them for each cause."""
+    if failed := [run for run in runs if run.error]:
+        examples = {run.error: _describe_error(run) for run in failed}
+        yield "\n".join([f"Errors, in {len(failed)} of {len(runs)} runs:", *examples.values()])
+
+
+def _describe_error(run: TestedRun) -> str:
+    return f"Seed {run.seed}, run {run.run}: {run.error}"
 
 
 def shortest_failure(name: str, runs: Sequence[TestedRun]) -> TestedRun | None:

@@ -8,7 +8,7 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.excerpts import clipped
 from folkmoot.domain.expressions import show
 from folkmoot.domain.forks import ForkReader, forks_in
-from folkmoot.domain.participants import participants_in
+from folkmoot.domain.participants import names_by_id, participants_in
 from folkmoot.domain.society.phases.broadcast import Broadcast
 from folkmoot.domain.words import listed
 from folkmoot.records.tables import Table
@@ -42,7 +42,7 @@ class Transcript(NamedTuple):
 def transcript(title: str, events: Sequence[ev.Event], most: int, after: int = 0) -> Transcript:
     """Return up to `most` lines from the events that follow the one numbered `after`."""
     run, limits = events[-1].run, []
-    names = {agent.id: agent.name for agent in participants_in(events)}
+    names = names_by_id(participants_in(events))
     sentences = tool_sentences(events, names) | {f.at + 1: f.details for f in forks_in(events)}
     later = events[after:]
     if rounds := sorted({event.round for event in later if isinstance(event, ev.PhaseStarted)}):
