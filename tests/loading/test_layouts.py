@@ -121,6 +121,7 @@ def test_roles_that_are_spelt_nearly_alike_are_pointed_out(write, caplog):
 
 
 WEIGHTS = ["0,2,0,1", "2,0,3,0", "0,3,0,1", "1,0,1,0"]
+BINARY = ["0,1,0,1", "1,0,1,0", "0,1,0,1", "1,0,1,0"]
 
 
 def labelled(labels, corner=","):
@@ -138,6 +139,15 @@ def labelled(labels, corner=","):
         (labelled("abcd", corner=""), "abcd"),
         ("\n".join(["a,b,c,d", *WEIGHTS]), "abcd"),
         ("\n".join(WEIGHTS).replace(",", ".0 "), "0123"),
+        (labelled("0123").replace("\n", ",\n") + ",", "0123"),
+        (labelled("abcd").replace("\n", ",,\n") + ",,", "abcd"),
+        (",\n".join(BINARY) + ",", "0123"),
+        # A symmetric matrix has the same first row and first column, as labels would be.
+        ("\n".join(BINARY), "0123"),
+        ("\n".join(BINARY).replace("0", ""), "0123"),
+        ("\n".join(WEIGHTS).replace("2", "0.2"), "0123"),
+        (labelled("1234", corner="0,"), "1234"),
+        (f"```csv\n{labelled('abcd')}\n```", "abcd"),
     ],
 )
 def test_each_cell_of_a_matrix_that_is_not_zero_is_a_tie(write, text, labels):
@@ -145,6 +155,18 @@ def test_each_cell_of_a_matrix_that_is_not_zero_is_a_tie(write, text, labels):
     ties = [[labels[a], labels[b]] for a, b in ((0, 1), (0, 3), (1, 2), (2, 3))]
     assert network == {"nodes": list(labels), "edges": ties}
     assert reading.layout == "an adjacency matrix"
+
+
+def test_a_matrix_whose_first_row_may_be_ids_or_weights_is_refused(write):
+    with pytest.raises(InputError, match="may hold ids or weights"):
+        read_network(write("ties.csv", "\n".join(WEIGHTS)))
+
+
+@pytest.mark.parametrize("labels", ["0123", "abcd"])
+def test_a_matrix_with_a_cell_that_is_no_number_is_refused(write, labels):
+    text = labelled(labels).replace("2,0,3,0", "2,0,#REF!,0")
+    with pytest.raises(InputError, match=f"'#REF!' in the row '{labels[1]}' is not a number"):
+        read_network(write("ties.csv", text))
 
 
 @pytest.mark.parametrize(

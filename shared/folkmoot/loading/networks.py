@@ -9,7 +9,7 @@ from folkmoot.domain.society.network import MAX_TIES
 from folkmoot.errors import InputError
 from folkmoot.loading.document import parse_document
 from folkmoot.loading.readings import Reading
-from folkmoot.loading.text import at_line, read_file
+from folkmoot.loading.text import at_line, read_file, unfenced
 from folkmoot.loading.tie_tables import Graph, parse_tie_table
 
 _ENDS = (("source", "target"), ("from", "to"))
@@ -23,7 +23,7 @@ def read_network(
     For a `directed` network, a tie that the file says has no direction is listed both ways.
     """
     text, encoding = read_file(path, encoding)
-    graph = _parse(text, str(path), path.suffix.lower(), directed)
+    graph = _parse(unfenced(text), str(path), path.suffix.lower(), directed)
     nodes = dict.fromkeys(_id(node, f"{path}: a node") for node in graph.nodes)
     ties: dict[tuple[str, str], None] = {}
     for number, edge in enumerate(graph.edges, 1):

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 from folkmoot.errors import InputError
 from folkmoot.loading.agent_fields import normalised
+from folkmoot.loading.matrices import NUMBER, Rows, read_matrix
 from folkmoot.loading.table import split_rows
 
 _HEADER = re.compile(
@@ -16,10 +17,7 @@ _HEADER = re.compile(
 # These are headers above numbers or names, but could be the first edge among ids like them.
 _PAIRED_HEADER = re.compile(r"(node|id|agent|person|user|name|vertex|v)(?:1 \1[2]|a \1b)")
 _NUMBERED = re.compile(r"([a-z]+)[_ -]?(?:[0-9]+|[a-z])")
-_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?", re.I)
-_NO_TIE = re.compile(r"[-+]?0*[.,]?0*(e[-+]?0+)?|na|nan", re.I)
 
-Rows = list[list[str]]
 Columns = tuple[int, tuple[int, int]]
 """The first row of an edge list that holds a tie, and the columns of its two ends."""
 
@@ -38,8 +36,8 @@ def parse_tie_table(text: str, source: str) -> Graph:
     """Read an edge list or a matrix, and refuse a table that would be misread as one."""
     rows = _rows(text, source)
     columns = _named_ends(rows[:20])
-    if not columns and (matrix := _matrix(rows)):
-        return matrix
+    if not columns and (matrix := read_matrix(rows, source)):
+        return Graph("an adjacency matrix", matrix.labels, matrix.ties)
     start, ends = columns or _unnamed_ends(rows, source)
     pairs = [[row[at] for at in ends if at < len(row) and row[at]] for row in rows[start:]]
     nodes = [end for pair in pairs for end in pair]
@@ -74,56 +72,6 @@ def _named_ends(rows: Rows) -> Columns | None:
     return None
 
 
-class _Square(NamedTuple):
-    """A square of numbers, with a label for each of its rows and columns."""
-
-    labels: list[str]
-    cells: Rows
-    has_row_labels: bool
-
-
-def _matrix(rows: Rows) -> Graph | None:
-    """Read a square of numbers, with the nodes' labels above it, beside it, or nowhere."""
-    for has_header in (True, False):
-        if square := _square(rows, has_header=has_header):
-            labels, cells, _ = square
-            pairs = product(range(len(labels)), repeat=2)
-            ties = [(a, b) for a, b in pairs if not _NO_TIE.fullmatch(cells[a][b])]
-            if _is_matrix(square, ties):
-                edges = [(labels[a], labels[b]) for a, b in ties]
-                return Graph("an adjacency matrix", labels, edges)
-    return None
-
-
-def _square(rows: Rows, *, has_header: bool) -> _Square | None:
-    """Return the square of numbers that the rows are, if any. With no header, it counts from 0."""
-    body = rows[1:] if has_header else rows
-    size = len(body)
-    if size < 2 or {len(row) for row in body} not in ({size}, {size + 1}):
-        return None
-    labels = rows[0][-size:] if has_header else list(map(str, range(size)))
-    has_row_labels = len(body[0]) > size
-    if len(labels) < size or (has_row_labels and [row[0] for row in body] != labels):
-        return None
-    cells = [row[-size:] for row in body]
-    are_numbers = all(_NO_TIE.fullmatch(c) or _NUMBER.fullmatch(c) for row in cells for c in row)
-    return _Square(labels, cells, has_row_labels) if are_numbers else None
-
-
-def _is_matrix(square: _Square, ties: list[tuple[int, int]]) -> bool:
-    """Tell a matrix from a short edge list of numbers, which can be square too."""
-    size = len(square.labels)
-    if square.has_row_labels and (size > 3 or not all(map(str.isdecimal, square.labels))):
-        return True
-    if size > 3 and all(square.cells[a][b] == "1" for a, b in ties):
-        return True
-    # An edge list is unlikely to have an empty diagonal, unless it is three weighted edges.
-    has_empty_diagonal = size > 2 and all(a != b for a, b in ties)
-    if size == 3 and not square.has_row_labels:
-        return has_empty_diagonal and all((b, a) in ties for a, b in ties)
-    return has_empty_diagonal
-
-
 def _unnamed_ends(rows: Rows, source: str) -> Columns:
     """Take the first two columns, unless that would misread the file."""
     if _is_two_mode(rows):
@@ -154,16 +102,16 @@ def _lists_neighbours(rows: Rows, ends: set[str], *, numbered: bool) -> bool:
         return True
     # Weights and labels fill a whole column. Further neighbours leave the rows uneven.
     is_uneven = len({sum(map(bool, row)) for row in rows} - {1}) > 1
-    has_id = any(cell.isdecimal() if numbered else not _NUMBER.fullmatch(cell) for cell in further)
+    has_id = any(cell.isdecimal() if numbered else not NUMBER.fullmatch(cell) for cell in further)
     return is_uneven and (has_id or bool(known))
 
 
 def _is_two_mode(rows: Rows) -> bool:
     """Tell whether a header is followed by rows that each hold a label and then only numbers."""
-    if len(rows) < 3 or len(rows[1]) < 3 or _NUMBER.fullmatch(rows[0][0]):
+    if len(rows) < 3 or len(rows[1]) < 3 or NUMBER.fullmatch(rows[0][0]):
         return False
     cells = {cell for row in rows[1:] for cell in row[1:] if cell}
-    if not all(map(_NUMBER.fullmatch, cells)):
+    if not all(map(NUMBER.fullmatch, cells)):
         return False
     is_named = not any(row[0].isdecimal() or not row[0] for row in rows[1:])
     return is_named or (cells <= {"0", "1"} and (not rows[0][0] or len(rows[1]) > 3))
