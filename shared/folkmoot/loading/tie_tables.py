@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 from folkmoot.errors import InputError
 from folkmoot.loading.agent_fields import normalised
+from folkmoot.loading.matrices import NUMBER, Rows, read_matrix
 from folkmoot.loading.table import split_rows
 
 _HEADER = re.compile(
@@ -16,10 +17,7 @@ _HEADER = re.compile(
 # These are headers above numbers or names, but could be the first edge among ids like them.
 _PAIRED_HEADER = re.compile(r"(node|id|agent|person|user|name|vertex|v)(?:1 \1[2]|a \1b)")
 _NUMBERED = re.compile(r"([a-z]+)[_ -]?(?:[0-9]+|[a-z])")
-_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?", re.I)
-_NO_TIE = re.compile(r"[-+]?0*[.,]?0*(e[-+]?0+)?|na|nan", re.I)
 
-Rows = list[list[str]]
 Columns = tuple[int, tuple[int, int]]
 """The first row of an edge list that holds a tie, and the columns of its two ends."""
 
@@ -36,6 +34,18 @@ class Graph(NamedTuple):
 
 def parse_tie_table(text: str, source: str) -> Graph:
     """Read an edge list or a matrix, and refuse a table that would be misread as one."""
+    rows = _rows(text, source)
+    columns = _named_ends(rows[:20])
+    if not columns and (matrix := read_matrix(rows, source)):
+        return Graph("an adjacency matrix", matrix.labels, matrix.ties)
+    start, ends = columns or _unnamed_ends(rows, source)
+    pairs = [[row[at] for at in ends if at < len(row) and row[at]] for row in rows[start:]]
+    nodes = [end for pair in pairs for end in pair]
+    return Graph("an edge list", nodes, [pair for pair in pairs if len(pair) == 2])
+
+
+def _rows(text: str, source: str) -> Rows:
+    """Drop the comments, and split at the first delimiter that half of the lines have."""
     lines = []
     for line in text.split("\n"):
         is_comment = line.lstrip().lower().startswith(("#", "%", "//", "sep="))
@@ -43,14 +53,7 @@ def parse_tie_table(text: str, source: str) -> Graph:
         lines.append("" if is_comment else line.partition(" {")[0].partition(" #")[0].strip(" "))
     sample = list(filter(None, map(str.strip, lines[:200])))
     splitting = (mark for mark in "\t;, " if 2 * sum(mark in one for one in sample) >= len(sample))
-    rows = [cells for _, cells in split_rows("\n".join(lines), next(splitting, "\t"), source)]
-    columns = _named_ends(rows[:20])
-    if not columns and (matrix := _matrix(rows)):
-        return matrix
-    start, ends = columns or _unnamed_ends(rows, source)
-    pairs = [[row[at] for at in ends if at < len(row) and row[at]] for row in rows[start:]]
-    nodes = [end for pair in pairs for end in pair]
-    return Graph("an edge list", nodes, [pair for pair in pairs if len(pair) == 2])
+    return [cells for _, cells in split_rows("\n".join(lines), next(splitting, "\t"), source)]
 
 
 def _named_ends(rows: Rows) -> Columns | None:
@@ -69,32 +72,6 @@ def _named_ends(rows: Rows) -> Columns | None:
     return None
 
 
-def _matrix(rows: Rows) -> Graph | None:
-    """Read a square of numbers, with the nodes' labels above it, beside it, or nowhere."""
-    for body in (rows[1:], rows):
-        size = len(body)
-        if size < 2 or {len(row) for row in body} not in ({size}, {size + 1}):
-            continue
-        cells = [row[-size:] for row in body]
-        labels = list(map(str, range(size))) if body is rows else rows[0][-size:]
-        is_labelled = len(body[0]) > size
-        if len(labels) < size or (is_labelled and [row[0] for row in body] != labels):
-            continue
-        if not all(_NO_TIE.fullmatch(c) or _NUMBER.fullmatch(c) for row in cells for c in row):
-            continue
-        pairs = product(range(size), repeat=2)
-        ties = [(a, b) for a, b in pairs if not _NO_TIE.fullmatch(cells[a][b])]
-        # A short edge list of numbers is square too, but is unlikely to have an empty diagonal.
-        is_named = is_labelled and (size > 3 or not all(map(str.isdecimal, labels)))
-        is_binary = size > 3 and all(cells[a][b] == "1" for a, b in ties)
-        is_hollow = size > 2 and all(a != b for a, b in ties)
-        if size == 3 and not is_labelled:
-            is_hollow &= all((b, a) in ties for a, b in ties)
-        if is_named or is_binary or is_hollow:
-            return Graph("an adjacency matrix", labels, [(labels[a], labels[b]) for a, b in ties])
-    return None
-
-
 def _unnamed_ends(rows: Rows, source: str) -> Columns:
     """Take the first two columns, unless that would misread the file."""
     if _is_two_mode(rows):
@@ -109,12 +86,7 @@ def _unnamed_ends(rows: Rows, source: str) -> Columns:
     ends = {cell for row in rows[1:] for cell in row[:2]}
     numbered = bool(ends) and all(map(str.isdecimal, ends))
     start = 1 if numbered and not any(map(str.isdecimal, rows[0][:2])) else 0
-    # Weights and labels fill a whole column. Further neighbours leave the rows uneven.
-    further = {cell for row in rows[start:] for cell in row[2:] if cell}
-    has_id = any(cell.isdecimal() if numbered else not _NUMBER.fullmatch(cell) for cell in further)
-    is_uneven = len({sum(map(bool, row)) for row in rows[start:]} - {1}) > 1
-    known = further & ends
-    if (is_uneven and (has_id or known)) or not all(map(str.isdecimal, known)):
+    if _lists_neighbours(rows[start:], ends, numbered=numbered):
         raise InputError(
             f"{source} has lines with more than two ids, like an adjacency list. If it is one, "
             "end its name in .adjlist. If not, add a header such as source,target,weight."
@@ -122,12 +94,24 @@ def _unnamed_ends(rows: Rows, source: str) -> Columns:
     return start, (0, 1)
 
 
+def _lists_neighbours(rows: Rows, ends: set[str], *, numbered: bool) -> bool:
+    """Tell whether the cells after the first two are more ids, and not weights or labels."""
+    further = {cell for row in rows for cell in row[2:] if cell}
+    known = further & ends
+    if not all(map(str.isdecimal, known)):
+        return True
+    # Weights and labels fill a whole column. Further neighbours leave the rows uneven.
+    is_uneven = len({sum(map(bool, row)) for row in rows} - {1}) > 1
+    has_id = any(cell.isdecimal() if numbered else not NUMBER.fullmatch(cell) for cell in further)
+    return is_uneven and (has_id or bool(known))
+
+
 def _is_two_mode(rows: Rows) -> bool:
     """Tell whether a header is followed by rows that each hold a label and then only numbers."""
-    if len(rows) < 3 or len(rows[1]) < 3 or _NUMBER.fullmatch(rows[0][0]):
+    if len(rows) < 3 or len(rows[1]) < 3 or NUMBER.fullmatch(rows[0][0]):
         return False
     cells = {cell for row in rows[1:] for cell in row[1:] if cell}
-    if not all(map(_NUMBER.fullmatch, cells)):
+    if not all(map(NUMBER.fullmatch, cells)):
         return False
     is_named = not any(row[0].isdecimal() or not row[0] for row in rows[1:])
     return is_named or (cells <= {"0", "1"} and (not rows[0][0] or len(rows[1]) > 3))

@@ -1,7 +1,8 @@
 """Runs what a study still lacks, a few runs at a time."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from folkmoot.bus.budget_pools import restore_shared_replies, shared_budget
@@ -11,18 +12,26 @@ from folkmoot.domain.scenario import Budget
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.errors import UnknownRunError
 from folkmoot.memory.copying import copy_memories
+from folkmoot.studies.columns import primary_warnings
 from folkmoot.studies.folder import Folder, Manifest
+from folkmoot.studies.parallel import MOST_PARALLEL as MOST_PARALLEL
+from folkmoot.studies.parallel import default_parallel, in_parallel
 from folkmoot.studies.results import Result, read_result
 from folkmoot.studies.stored import origins
 
-MOST_PARALLEL = 256
-
-_PARALLEL = 16
 _STARTING_SECONDS = 5
+
+log = logging.getLogger(__name__)
 
 
 def has_own_budget_spent(result: Result) -> bool:
     return result.reason == "budget" and (result.detail or "").startswith("The run's")
+
+
+def _halts_study(result: Result) -> bool:
+    """Whether a run is paused for a reason that would pause the next one too."""
+    is_shared_trouble = result.reason in ("budget", "model_error", "bot_error")
+    return not result.ended and is_shared_trouble and not has_own_budget_spent(result)
 
 
 class StudyRunner:
@@ -35,11 +44,13 @@ class StudyRunner:
         self.kept = folder.results()
         plan = manifest.plan(repeat)
         self.results = {r.run: self.kept[r.run] if self._is_finished(r) else r for r in plan}
-        self._halted = self.interrupted = False
+        self.interrupted = False
         self._documents = manifest.documents
         self._origins = origins(manifest)
         self._found: dict[str, RunInfo] = {}
         self._live: dict[str, asyncio.Task[None]] = {}
+        self._unseen = set(range(len(manifest.conditions)))
+        """The conditions of which no run has given an outcome yet."""
 
     async def prepare(self) -> None:
         """Fetch the memories that conditions take from other runs, and save the manifest."""
@@ -48,12 +59,6 @@ class StudyRunner:
             await self.deployment.warn_of_side_effects(first, "Each run of this study")
             self._documents = [await copy_memories(runs, each) for each in self._documents]
         self.folder.save(self.manifest)
-
-    def _usual_parallel(self) -> int:
-        """The local model takes one run at a time, whose prompts share a prefix."""
-        settings = self.deployment.settings
-        local = settings.needs_local_model and settings.redis_url is None
-        return min(settings.concurrency or (1 if local else _PARALLEL), MOST_PARALLEL)
 
     async def run(
         self,
@@ -65,33 +70,43 @@ class StudyRunner:
         deployment, manifest = self.deployment, self.manifest
         if not (todo := [result for result in self.results.values() if not result.ended]):
             return
+        for result in self.results.values():
+            self._check_primary(result)
         unkept = [r.run for r in manifest.plan(manifest.repeat) if not self._is_finished(r)]
         self._found = {info.run: info for info in await deployment.runs.infos(unkept)}
         spent = [r.usage for r in self.kept.values()] + [i.usage for i in self._found.values()]
 
-        async def work(queue: Iterator[Result]) -> None:
-            while not self._halted and (planned := next(queue, None)):
-                await self._run_one(planned, on_wait)
-                on_result(await self._collect(planned))
+        async def work(planned: Result) -> bool:
+            await self._run_one(planned, on_wait)
+            result = await self._collect(planned)
+            on_result(result)
+            self._check_primary(result)
+            return not _halts_study(result)
 
         async with shared_budget(deployment.bus, manifest.id, manifest.budget, spent):
             await restore_shared_replies(deployment.bus, manifest.id, [*self.kept, *self._found])
-            queue = iter(todo)
-            workers = [
-                asyncio.create_task(work(queue)) for _ in todo[: parallel or self._usual_parallel()]
-            ]
             try:
-                await asyncio.gather(*workers)
+                await in_parallel(work, todo, parallel or default_parallel(deployment.settings))
             except asyncio.CancelledError:
-                self._halted = self.interrupted = True
+                self.interrupted = True
             finally:
-                for worker in workers:
-                    worker.cancel()
-                await asyncio.gather(*workers, return_exceptions=True)
                 await self._pause_the_rest()
         for run in dict.fromkeys([*self._found, *self._live]):
             if run in self.results and not self.results[run].ended:
                 await self._collect(self.results[run])
+
+    def _check_primary(self, result: Result) -> None:
+        """Warn of a misspelt primary outcome as soon as each condition has shown its outcomes."""
+        if not result.counted or result.condition not in self._unseen:
+            return
+        self._unseen.remove(result.condition)
+        conditions, results = self.manifest.conditions, self.results.values()
+        # A study that has ended says so among its cautions.
+        if self._unseen or all(each.ended for each in results):
+            return
+        own = [each for each in results if each.condition < len(conditions)]
+        for warning in primary_warnings(self.manifest.primary, own, conditions[0].values):
+            log.warning("%s", warning)
 
     def _is_finished(self, planned: Result) -> bool:
         return planned.run in self.kept and self.kept[planned.run].condition == planned.condition
@@ -129,10 +144,6 @@ class StudyRunner:
         if result.ended:
             self.folder.add(result)
             self._live.pop(result.run, None)
-        elif result.reason in ("budget", "model_error", "bot_error") and not has_own_budget_spent(
-            result
-        ):
-            self._halted = True
         return result
 
     async def _pause_the_rest(self) -> None:
