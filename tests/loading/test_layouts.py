@@ -74,6 +74,21 @@ def test_people_are_found_among_other_settings(write, key):
     assert reading.left_out == ("clock",)
 
 
+@pytest.mark.parametrize("key", [None, "people", "town_people"])
+def test_people_by_name_may_differ_in_a_detail(write, key):
+    people = VILLAGE | {"Cy Roy": {"job": "cook", "remarks": "new here"}}
+    agents, _ = read_people(write("t.json", {"clock": 3, key: people} if key else people))
+    assert [agent["name"] for agent in agents] == list(people)
+
+
+@pytest.mark.parametrize("key", [None, "people", "town_people"])
+def test_people_by_name_who_share_no_detail_are_pointed_out(write, caplog, key):
+    people = {"Al Ito": {"job": "smith"}, "Bo Lund": {"town": "Ely"}}
+    agents, _ = read_people(write("t.json", {"clock": 3, key: people} if key else people))
+    assert len(agents) == 1
+    assert "write each as `Al Ito: {persona: ...}`" in caplog.text
+
+
 def test_a_group_under_an_unknown_key_is_pointed_out(write, caplog):
     agents, _ = read_people(write("t.json", {"clock": 3, "villagers": VILLAGE}))
     assert len(agents) == 1

@@ -101,10 +101,11 @@ def _is_group(value: object) -> bool:
 
 
 def _are_people(values: object) -> bool:
-    """Tell whether this is a list of mappings that have the same keys, or a person's keys."""
+    """Tell whether this is a list of mappings with mostly the same keys, or a person's keys."""
     if not (values and isinstance(values, list) and all(isinstance(v, dict) and v for v in values)):
         return False
-    if len(values) > 1 and all(value.keys() == values[0].keys() for value in values):
+    shared = set(values[0]).intersection(*values)
+    if len(values) > 1 and all(2 * len(shared) >= len(value) for value in values):
         return True
     # CrewAI's agents have a backstory, and no name but their key.
     return all(
@@ -169,11 +170,24 @@ def _by_row(document: Json) -> list[Json]:
 def _warn_if_several(document: Json, source: str) -> None:
     """Warn where a person without a name may really be several people."""
     groups = [key for key, value in document.items() if _is_group(value) and len(value) > 1]
-    are_names = all(key[:1].isupper() and isinstance(text, str) for key, text in document.items())
+    inner = [value for key, value in document.items() if _suggests_people(key)]
+    named = [value for value in (document, *inner) if _is_keyed_by_names(value)]
     if groups:
         fix = f"If `{groups[0][:80]}` holds the people, rename it `people`."
-    elif are_names and len(document) > 1:
-        fix = f"For several, write each as `{next(iter(document))[:80]}: {{persona: ...}}`."
+    elif named:
+        fix = f"For several, write each as `{next(iter(named[0]))[:80]}: {{persona: ...}}`."
     else:
         return
     log.warning("%s is read as one person. %s", source, fix)
+
+
+def _suggests_people(key: str) -> bool:
+    return any(words.fullmatch(normalised(key)) for words in (_GROUP_KEY, _GROUP_SUFFIX))
+
+
+def _is_keyed_by_names(value: object) -> bool:
+    """Tell whether this has only texts, or only mappings, under several keys with capitals."""
+    if not isinstance(value, dict) or len(value) < 2:
+        return False
+    kinds = set(map(type, value.values()))
+    return kinds in ({str}, {dict}) and all(key[:1].isupper() for key in value)
