@@ -11,22 +11,38 @@ _SUMS = ("calls", "input_tokens", "output_tokens", "cost")
 _KEYS = ("agent", "purpose", "model")
 
 
-async def usage_rows(runs: RunStore, run: str) -> list[Json]:
-    """Return a row for each agent, purpose and model. The rows add up to the run's usage."""
-    total = (await runs.info(run)).usage
-    sums: defaultdict[tuple[str, ...], Json] = defaultdict(lambda: dict.fromkeys(_SUMS, 0))
-    async for journal in read_journals(runs, [run, *await runs.children(run)]):
+class UsageTally:
+    """The sums of a run's calls by agent, purpose and model, as its journals are read."""
+
+    def __init__(self) -> None:
+        self._sums: defaultdict[tuple[str, ...], Json] = defaultdict(
+            lambda: dict.fromkeys(_SUMS, 0)
+        )
+
+    def add(self, journal: dict[str, Json]) -> None:
         for reply in journal.values():
             if "input_tokens" in reply and not reply.get("inherited"):
-                row = sums[tuple(reply.get(key, "") for key in _KEYS)]
+                row = self._sums[tuple(reply.get(key, "") for key in _KEYS)]
                 paid = {"calls": 1} | reply
                 for name in _SUMS:
                     row[name] += paid.get(name, 0)
-    # Embeddings are charged to the run but not journalled, as they are cached by themselves.
-    rest = remainder(total, sums.values())
-    if rest["input_tokens"] > 0:
-        sums["", "embedding", ""] = {name: max(amount, 0) for name, amount in rest.items()}
-    return [dict(zip(_KEYS, key, strict=True)) | row for key, row in sorted(sums.items())]
+
+    def rows(self, total: Json) -> list[Json]:
+        """Return a row for each agent, purpose and model. The rows add up to `total`."""
+        sums = dict(self._sums)
+        # Embeddings are charged to the run but not journalled, as they are cached by themselves.
+        rest = remainder(total, sums.values())
+        if rest["input_tokens"] > 0:
+            sums["", "embedding", ""] = {name: max(amount, 0) for name, amount in rest.items()}
+        return [dict(zip(_KEYS, key, strict=True)) | row for key, row in sorted(sums.items())]
+
+
+async def usage_rows(runs: RunStore, run: str) -> list[Json]:
+    """Return a row for each agent, purpose and model. The rows add up to the run's usage."""
+    total, tally = (await runs.info(run)).usage, UsageTally()
+    async for journal in read_journals(runs, [run, *await runs.children(run)]):
+        tally.add(journal)
+    return tally.rows(total)
 
 
 def summed(rows: Collection[Json]) -> Json:

@@ -11,7 +11,7 @@ from folkmoot.domain import events as ev
 from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.by_arm import arm_rows
 from folkmoot.domain.society.phases.feed import ACTIONS, Feed
-from folkmoot.records.usage import grouped, usage_rows
+from folkmoot.records.usage import UsageTally, grouped
 from folkmoot.slicing import in_slices
 from folkmoot.studies.run_outcome import flat_outcome, is_number
 
@@ -65,14 +65,17 @@ class Result(Frozen):
 async def read_result(runs: RunStore, info: RunInfo, condition: int = 0) -> Result:
     events = await runs.events(info.run, upto=info.seq)
     counts = _count(events, info.kind)
-    ignored = _ignored(await runs.journal(info.run))
+    journal, tally = await runs.journal(info.run), UsageTally()
+    ignored = _ignored(journal)
+    tally.add(journal)
     async for child in read_many(runs, await runs.children(info.run)):
         ignored |= _ignored(child.journal)
+        tally.add(child.journal)
         log = [entry.event() for entry in child.entries]
         # A poll's missing answers are counted by its phase.
         if isinstance(log[0], ev.RunStarted) and log[0].scenario.get("kind") != "panel":
             counts.update(_count(log, "conversation"))
-    rows = await usage_rows(runs, info.run)
+    rows = tally.rows(info.usage)
     chats = [row for row in rows if row["model"]]
     last = events[-1] if isinstance(events[-1], ev.RunEnded) else None
     return Result(
