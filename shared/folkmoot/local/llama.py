@@ -1,18 +1,17 @@
 """llama.cpp's OpenAI-compatible server, run in this process."""
 
-import math
 import os
 import signal
 import socket
 import sys
 import time
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 from typing import Any, NoReturn
 
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.local.catalogue import ModelFile, changed_default_notice, find_model, require_extra
 from folkmoot.local.chat_template import read_architecture, replacement_template
+from folkmoot.local.cores import usable_cores
 from folkmoot.local.progress import ProgressStep, ProgressView, Report
 from folkmoot.settings import Settings
 
@@ -60,7 +59,8 @@ def launch(model: ModelFile, host: str, port: int, key: str | None) -> Any:
     params.ui = params.endpoint_slots = params.cors_credentials = False
     params.cors_origins, params.cors_origins_explicit = "localhost", True
     params.n_ctx, params.n_parallel = CONTEXT_TOKENS, 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(_cores(), MOST_THREADS)
+    threads = min(usable_cores(), MOST_THREADS)
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     # Speakers take turns in the one slot. With no similarity threshold, every request looks among
     # the saved prompts for its longest prefix instead of settling for the last speaker's.
     params.cache_ram_mib, params.slot_prompt_similarity = PROMPT_CACHE_MIB, 0.0
@@ -106,12 +106,3 @@ def _check_address(host: str, port: int) -> None:
         raise UnavailableError(
             f"The model cannot listen on {host}:{port}: {error}. Choose another host or port."
         ) from None
-
-
-def _cores() -> int:
-    """Count the cores that this process may use, which a container can limit in two ways."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores

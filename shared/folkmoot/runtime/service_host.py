@@ -18,7 +18,7 @@ from folkmoot.bus.hosts import HostInfo, heartbeat_ttl
 from folkmoot.bus.storage import storage_for
 from folkmoot.errors import InputError, suggest
 from folkmoot.llm.client import ModelClient
-from folkmoot.llm.senders.pool import usable_cores
+from folkmoot.local.cores import usable_cores
 from folkmoot.plugins.registry import load_plugins, loaded_plugins
 from folkmoot.plugins.toolbox import Toolbox
 from folkmoot.runtime.deploying import deploy_folder

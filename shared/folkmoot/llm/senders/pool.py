@@ -1,7 +1,6 @@
 """Decides when a job is large enough for sender processes, and which one takes a request."""
 
 import asyncio
-import os
 import time
 
 from folkmoot.llm.senders.process import SenderProcess
@@ -11,12 +10,6 @@ LARGE_JOB = 100
 
 _CALLS_A_PROCESS = 500
 """Calls a second that keep one sender about half busy."""
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class SenderPool:
