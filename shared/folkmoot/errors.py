@@ -55,6 +55,7 @@ class DependencyError(FolkmootError):
     """Something that a run needs, such as a model, is down or missing. The run pauses for it."""
 
     reason = "model_error"
+    """The pause's reason. Programs read it, so a missing plugin or MCP server gives it too."""
 
 
 class ToolError(Exception):

@@ -23,7 +23,7 @@ from folkmoot.errors import InputError
 from folkmoot.loading.overrides import changed_paths
 from folkmoot.loading.scenarios import change
 from folkmoot.memory.copying import copy_memories
-from folkmoot.prompting.calls import possible_keys
+from folkmoot.prompting.journal_entries import possible_keys
 from folkmoot.records.fork_checks import check_fit, late_changes, protocol_state
 from folkmoot.slicing import in_slices, paced
 

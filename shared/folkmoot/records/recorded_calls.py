@@ -5,7 +5,8 @@ from typing import Any
 
 from folkmoot.domain.base import Json
 from folkmoot.llm.types import Completion, Embedded, ModelInfo, Prompt
-from folkmoot.prompting.calls import Live, completion_of, fingerprint
+from folkmoot.prompting.calls import Live
+from folkmoot.prompting.journal_entries import completion_of, fingerprint
 
 
 class NotRecordedError(Exception):

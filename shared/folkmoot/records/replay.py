@@ -20,7 +20,7 @@ from folkmoot.domain.expressions import ExpressionError
 from folkmoot.domain.validation import KINDS
 from folkmoot.errors import FolkmootError
 from folkmoot.llm.types import Prompt
-from folkmoot.prompting.calls import possible_keys
+from folkmoot.prompting.journal_entries import possible_keys
 from folkmoot.records.comparing import LENIENT_RELEASES, difference, keeps_stale_values, rests_on
 from folkmoot.records.recorded_calls import NotRecordedError, RecordedCalls
 from folkmoot.runtime.offline import Workers, machine_of, service_module, workers_of

@@ -24,7 +24,7 @@ from folkmoot.llm.client import ModelClient
 from folkmoot.llm.request_builder import chat_messages
 from folkmoot.loading.scenarios import Loaded
 from folkmoot.memory.projection import MemorySetup, RunMemories
-from folkmoot.prompting.calls import agent_of, purpose_of
+from folkmoot.prompting.journal_entries import agent_of, purpose_of
 from folkmoot.rehearsal.improviser import Improviser
 from folkmoot.rehearsal.reduction import reduced
 from folkmoot.runtime.offline import machine_of, workers_of

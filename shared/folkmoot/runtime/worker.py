@@ -17,9 +17,8 @@ from folkmoot.domain.messages import ModelRequest, Request
 from folkmoot.errors import DependencyError
 from folkmoot.llm.types import Completion, ContextOverflowError, Embedded, ModelInfo, Prompt
 from folkmoot.plugins.tools import Tool
-from folkmoot.prompting.calls import (
-    Live,
-    Work,
+from folkmoot.prompting.calls import Live, Work
+from folkmoot.prompting.journal_entries import (
     adjustments_of,
     completion_of,
     entry_of,
