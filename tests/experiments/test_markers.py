@@ -11,12 +11,13 @@ import pytest
 
 import folkmoot
 from folkmoot.domain import agent_view
-from folkmoot.domain.agent_view import AgentView, log_as
+from folkmoot.domain.agent_view import AgentView
 from folkmoot.domain.agents import Agent
 from folkmoot.memory.projection import RunMemories
 from folkmoot_services.dialogue.transcript import Transcript
 from folkmoot_services.society.phases import talk as talk_phase
 from tests.support.planted import MARKER, Planted
+from tests.support.views import log_as
 
 SEEDS = range(int(os.environ.get("MARKER_SEEDS", "6")))
 

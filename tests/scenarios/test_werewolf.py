@@ -7,12 +7,12 @@ from collections import Counter
 import pytest
 
 from folkmoot.domain import messages as msg
-from folkmoot.domain.agent_view import log_as
 from folkmoot.domain.design_warnings import design_warnings
 from folkmoot.loading.scenarios import load
 from folkmoot.settings import load_settings
 from folkmoot.studies.estimate import estimate
 from tests.support.table import RUN, Table
+from tests.support.views import log_as
 
 GAME = load("werewolf").document
 PUBLIC_MOVES = ("deal", "nightfall", "daybreak", "accuse", "banish", "verdict")

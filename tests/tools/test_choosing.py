@@ -11,7 +11,6 @@ import pytest
 import folkmoot
 from folkmoot import AsyncClient, InputError
 from folkmoot.deployment.deployment import SERVICES
-from folkmoot.domain.agent_view import log_as
 from folkmoot.loading.scenarios import load
 from folkmoot.settings import load_settings
 from folkmoot.studies.estimate import estimate
@@ -21,6 +20,7 @@ from tests.support.records import replayed
 from tests.support.servers import running
 from tests.support.stub_model import Fault, prompt_of
 from tests.support.tools import calling, logged, of, one_turn, results_in
+from tests.support.views import log_as
 
 MANAGER = {"id": "manager", "driver": "human"}
 GUARDED = [{"tool": "refund", "approve": "manager"}]

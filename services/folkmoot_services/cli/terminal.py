@@ -41,6 +41,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def with_role(who: str, role: str | None) -> str:
+    return f"{who} ({role})" if role else who
+
+
 def safe(value: object, style: str = "") -> Text:
     """Return `value` as text that cannot control the terminal."""
     return Text(_CONTROL.sub("�", str(value).replace("\r\n", "\n")), style)

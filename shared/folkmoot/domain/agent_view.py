@@ -22,12 +22,6 @@ from folkmoot.domain.validation import parse_scenario
 _OWN_KEYS = {"id", "name", "role", "persona", "private", "driver"}
 
 
-def log_as(events: Iterable[ev.Event], agent: str) -> list[ev.Event]:
-    """Return what `agent` may know of a log, numbered from 1 so that no gap shows."""
-    view = AgentView([agent])
-    return [seen for event in events if (seen := view.see(event))]
-
-
 def _fixed_setting(scenario: Scenario, agent: Agent) -> str:
     """Return the setting as the agent is told it, or nothing if it changes as the run goes on."""
     program, scope = template(scenario.setting), {"data": scenario.data, "me": agent.own()}
@@ -81,24 +75,24 @@ class AgentView:
         return None
 
     def _adopt(self, document: Json) -> Json:
-        """Take in a scenario. Return who they are in it, and the names of those at their table."""
+        """Take in a scenario. Return who they are in it, their setting, and who sits with them."""
         if not document:
             return {}
         scenario = parse_scenario(document)
         agents = participants(scenario, self._started)
-        takes_part = any(agent.id in self._own for agent in agents)
-        self._is_at_table = takes_part and isinstance(scenario, Conversation)
+        own = [agent for agent in agents if agent.id in self._own]
+        self._is_at_table = bool(own) and isinstance(scenario, Conversation)
         known = [
-            agent.model_dump(include=_OWN_KEYS) | {"setting": _fixed_setting(scenario, agent)}
-            if agent.id in self._own
-            else agent.model_dump(include={"id", "name"})
-            for agent in agents
-            if self._is_at_table or agent.id in self._own
+            agent.model_dump(include=_OWN_KEYS if agent.id in self._own else {"id", "name"})
+            for agent in (agents if self._is_at_table else own)
         ]
         if scenario.anonymous and self._is_at_table:
             aliases = numbered(agent.id for agent in agents)
             known = [agent | {"name": aliases[agent["id"]]} for agent in known]
-        return {"kind": scenario.kind, "name": scenario.name, "agents": known}
+        # The setting is a template, so each of them may be told another.
+        told = dict.fromkeys(_fixed_setting(scenario, agent) for agent in own)
+        setting = "\n".join(filter(None, told))
+        return {"kind": scenario.kind, "name": scenario.name, "setting": setting, "agents": known}
 
     def _of_own_doing(self, event: ev.Event) -> ev.Event | None:
         if isinstance(event, ev.ToolCalled) and event.approver in self._own:

@@ -4,13 +4,13 @@ import pytest
 
 from folkmoot.domain import events as ev
 from folkmoot.domain import messages as msg
-from folkmoot.domain.agent_view import log_as
 from folkmoot.domain.design_warnings import design_warnings
 from folkmoot.errors import ScenarioError
 from folkmoot.loading.scenarios import load
 from tests.support.societies import society
 from tests.support.table import Table, looping
 from tests.support.talks import of_type
+from tests.support.views import log_as
 
 WOLVES = [{"id": name, "name": name.title(), "role": "wolf"} for name in ("ana", "ben")]
 VILLAGERS = [{"id": name, "name": name.title(), "role": "villager"} for name in ("cal", "dee")]

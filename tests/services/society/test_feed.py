@@ -11,7 +11,6 @@ import networkx as nx
 import pytest
 
 from folkmoot.domain import messages as msg
-from folkmoot.domain.agent_view import log_as
 from folkmoot.domain.design_warnings import design_warnings
 from folkmoot.domain.expressions import Program
 from folkmoot.errors import InputError
@@ -24,6 +23,7 @@ from tests.support.pages import ROOT, blocks
 from tests.support.records import exported, replayed
 from tests.support.societies import Town, society
 from tests.support.stub_model import prompt_of
+from tests.support.views import log_as
 
 CHAIN = {"directed": True, "edges": [["a1", "a0"], ["a2", "a1"], ["a3", "a2"]]}
 RUMOUR = {"id": "rumour", "author": "a0", "text": "The mill is haunted."}

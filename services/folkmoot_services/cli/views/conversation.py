@@ -1,15 +1,16 @@
 """A conversation, turn by turn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 
 from folkmoot.domain import events as ev
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation.scenario import Conversation
 from folkmoot.domain.expressions import show
 from folkmoot.domain.participants import participants
 from folkmoot.domain.validation import parse_scenario
-from folkmoot_services.cli.terminal import out, safe
+from folkmoot_services.cli.terminal import out, safe, with_role
 from folkmoot_services.cli.views.base import View
 from folkmoot_services.cli.views.tools import describe_tool_event
 
@@ -19,11 +20,17 @@ _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 class ConversationView(View):
     """The view of a conversation: each turn under its speaker's name and colour."""
 
+    _has_protocol = False
+
     def _adopt(self, document: Json) -> None:
+        """Take the scenario that holds from here on."""
         scenario = parse_scenario(document)
         assert isinstance(scenario, Conversation)
-        self._scenario = scenario
-        self._agents = {a.id: a for a in participants(scenario, self.started)}
+        self._has_protocol = scenario.protocol is not None
+        self._set_agents(participants(scenario, self.started))
+
+    def _set_agents(self, agents: Iterable[Agent]) -> None:
+        self._agents = {agent.id: agent for agent in agents}
         self._colours = dict(zip(self._agents, cycle(_COLOURS), strict=False))
 
     def _name(self, agent: str | None) -> str:
@@ -37,38 +44,57 @@ class ConversationView(View):
         match event:
             case ev.RunStarted():
                 self._adopt(event.scenario)
-                people = (
-                    a.name + (f" ({a.role})" if a.role else "") for a in self._agents.values()
-                )
+                people = (with_role(agent.name, agent.role) for agent in self._agents.values())
                 out.print(safe(", ".join(people), "dim"))
             case ev.RunForked():
                 self._adopt(event.scenario)
             case ev.TurnSpoken():
                 self._show_turn(event)
-            case ev.SpeakerChosen() if self.verbose or event.by == "fallback":
-                why = f": {event.reason}" if event.reason else ""
-                self.aside(f"{self._name(event.agent)} is next, by {event.by}{why}")
-            # A reason can name a private limit, and a person at the table may be reading.
-            case ev.MoveRefused() if self.verbose or self._is_person(event.agent):
-                self.aside(f"{self._name(event.agent)} was refused: {event.reason}")
-            # Only the caller knows of a call, and a person at the table may be reading.
-            case ev.ToolEvent() if self._shows_unheard:
-                self.aside(describe_tool_event(event, self._name(event.agent)))
-            case ev.BotAnswered() if self.verbose or event.error:
-                self.aside(event.error or f"{self._name(event.agent)} took {event.seconds:g} s")
-            case ev.TurnMissed():
-                self.aside(f"{self._name(event.agent)} let the deadline pass")
-            case ev.AnswerMissed():
-                self.aside(f"{self._name(event.agent)} gave no answer to {event.question}")
             case ev.PollClosed():
-                result = show(event.tally) or f"{len(event.answers)} answered"
-                title = f"\nBallot {event.poll}{self._audience(event.heard_by)}: "
-                out.print(safe(title, "bold") + safe(result, "not bold"))
-            case ev.WorldChanged() if self._shows_unheard:
-                self.aside(f"world: {show(event.values)}")
-            case ev.ValuesKept() if self.verbose:
+                self._show_ballot(event)
+            case _ if self._is_shown_aside(event):
+                for text in self._asides(event):
+                    self.aside(text)
+
+    def _is_shown_aside(self, event: ev.Event) -> bool:
+        """Whether to tell of an event that is neither a turn nor a ballot."""
+        if self.verbose:
+            return True
+        match event:
+            case ev.TurnMissed() | ev.AnswerMissed():
+                return True
+            case ev.SpeakerChosen():
+                return event.by == "fallback"
+            case ev.BotAnswered():
+                return bool(event.error)
+            # A reason can name a private limit, and a person at the table may be reading.
+            case ev.MoveRefused():
+                return self._is_person(event.agent)
+            # Only the caller knows of a call.
+            case ev.ToolEvent() | ev.WorldChanged():
+                return self._shows_unheard
+        return False
+
+    def _asides(self, event: ev.Event) -> Iterator[str]:
+        match event:
+            case ev.SpeakerChosen():
+                why = f": {event.reason}" if event.reason else ""
+                yield f"{self._name(event.agent)} is next, by {event.by}{why}"
+            case ev.MoveRefused():
+                yield f"{self._name(event.agent)} was refused: {event.reason}"
+            case ev.ToolEvent():
+                yield describe_tool_event(event, self._name(event.agent))
+            case ev.BotAnswered():
+                yield event.error or f"{self._name(event.agent)} took {event.seconds:g} s"
+            case ev.TurnMissed():
+                yield f"{self._name(event.agent)} let the deadline pass"
+            case ev.AnswerMissed():
+                yield f"{self._name(event.agent)} gave no answer to {event.question}"
+            case ev.WorldChanged():
+                yield f"world: {show(event.values)}"
+            case ev.ValuesKept():
                 for agent, values in event.kept.items():
-                    self.aside(f"{self._name(agent)} keeps {show(values)}")
+                    yield f"{self._name(agent)} keeps {show(values)}"
 
     @property
     def _shows_unheard(self) -> bool:
@@ -82,7 +108,7 @@ class ConversationView(View):
 
     def _show_turn(self, turn: ev.TurnSpoken) -> None:
         head = safe(f"\n{self._name(turn.agent)}", f"bold {self._colours.get(turn.agent, '')}")
-        if self._scenario.protocol or turn.move != "say":
+        if self._has_protocol or turn.move != "say":
             head += safe(f" ({turn.move})", "not bold dim default")
         head += safe(self._audience(turn.heard_by), "not bold dim default")
         if marks := [name for name in ("edited", "clarified", "scripted") if getattr(turn, name)]:
@@ -92,6 +118,11 @@ class ConversationView(View):
         shows_let = self._shows_unheard or self._is_person(turn.agent)
         if terms := turn.fields | (turn.let if shows_let else {}):
             out.print(safe(f"[{show(terms)}]", "dim"))
+
+    def _show_ballot(self, poll: ev.PollClosed) -> None:
+        result = show(poll.tally) or f"{len(poll.answers)} answered"
+        title = f"\nBallot {poll.poll}{self._audience(poll.heard_by)}: "
+        out.print(safe(title, "bold") + safe(result, "not bold"))
 
     def show_outcome(self, outcome: Json) -> None:
         super().show_outcome({k: v for k, v in outcome.items() if k != "disagreements"})

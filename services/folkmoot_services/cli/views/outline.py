@@ -10,7 +10,7 @@ from folkmoot.domain.population import Population
 from folkmoot.domain.scenario import Scenario
 from folkmoot.loading.readings import Reading
 from folkmoot.studies.estimate import Estimate
-from folkmoot_services.cli.terminal import out, safe, table
+from folkmoot_services.cli.terminal import out, safe, table, with_role
 from folkmoot_services.cli.views.readings import abridged, describe_reading
 
 _NAMED = 12
@@ -44,9 +44,9 @@ def _agents(scenario: Scenario) -> str:
     listed = [entry for entry in scenario.entries if isinstance(entry, Agent)]
     groups = [entry for entry in scenario.entries if isinstance(entry, Population)]
     agents = listed if groups else scenario.taking_part(listed)
-    names = abridged([_with_role(agent.name, agent.role) for agent in agents], _NAMED)
+    names = abridged([with_role(agent.name, agent.role) for agent in agents], _NAMED)
     drawn = (
-        _with_role(f"{g.generate.count:,}, generated", g.generate.role or g.role) for g in groups
+        with_role(f"{g.generate.count:,}, generated", g.generate.role or g.role) for g in groups
     )
     return "; ".join(filter(None, (names, *drawn)))
 
@@ -56,10 +56,6 @@ def _arms(scenario: Scenario) -> Iterator[str]:
         sizes = (" or ".join(f"{n:,}" for n in sorted({floor(x), ceil(x)})) for x in due.values())
         listed = [f"{arm} {size}" for arm, size in zip(due, sizes, strict=True)]
         yield f"Assigned by {factor}: {abridged(listed, _NAMED)}"
-
-
-def _with_role(who: str, role: str | None) -> str:
-    return f"{who} ({role})" if role else who
 
 
 def _moves(protocol: Protocol) -> Iterator[tuple[object, ...]]:

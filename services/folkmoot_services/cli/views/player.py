@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from folkmoot.bus.run_store import RunStore
 from folkmoot.domain import events as ev
 from folkmoot.domain.agent_view import AgentView
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.conversation.scenario import Conversation
 from folkmoot.domain.participants import participants_in
@@ -40,12 +41,10 @@ class PlayerView(ConversationView):
         self._known = AgentView(players)
 
     def _adopt(self, document: Json) -> None:
-        """Take the scenario of an `AgentView`, where a player has the setting as it is told."""
-        agents = [dict(agent) for agent in document["agents"]]
-        for setting in dict.fromkeys([agent.pop("setting", "") for agent in agents]):
-            if setting:
-                self.aside(setting)
-        super()._adopt(document | {"agents": agents})
+        """Take the scenario of an `AgentView`, which has only the setting and the agents."""
+        if document["setting"]:
+            self.aside(document["setting"])
+        self._set_agents(Agent(**agent) for agent in document["agents"])
 
     def _audience(self, heard_by: Sequence[str] | None) -> str:
         return "" if heard_by is None else " (in private)"

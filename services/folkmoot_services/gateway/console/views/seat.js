@@ -45,10 +45,10 @@ function usePeople(info, scoped) {
   return data?.agents.filter(isPerson).length;
 }
 
-const You = ({ me, others }) => html`
+const You = ({ me, setting, others }) => html`
   <${Card} title="You">
     <h3><bdi>${me.name}</bdi> <small>${me.role}</small></h3>
-    ${me.setting && html`<p dir="auto">${me.setting}</p>`}
+    ${setting && html`<p dir="auto">${setting}</p>`}
     ${me.persona && html`<${Persona} of=${me.persona} />`}
     ${Object.keys(me.private).length > 0 && html`<div><small>Only you know</small><${Facts} of=${me.private} /></div>`}
     ${others.length > 0 && html`<small>With you: ${others.map(({ name }) => name).join(", ")}</small>`}
@@ -106,7 +106,7 @@ export function Seat({ info, reload, as, scoped }) {
               ${!scoped && html`<a href=${observerLink(info.run)}>See the outcome, and all that was kept from you</a>`}
             <//>`
           }
-          ${me && html`<${You} me=${me} others=${agents.filter((agent) => agent !== me)} />`}
+          ${me && html`<${You} me=${me} setting=${setup.scenario.setting} others=${agents.filter((agent) => agent !== me)} />`}
           <${Offers} turns=${turns} who=${who} />
         </div>
       </div>`

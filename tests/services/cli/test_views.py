@@ -1,0 +1,29 @@
+"""What the terminal shows of scenarios, runs and prompts."""
+
+import pytest
+
+from folkmoot.domain.agent_view import AgentView
+from folkmoot.domain.validation import parse_scenario
+from folkmoot_services.cli.views.player import PlayerView
+from tests.support.table import Table, looping
+
+
+@pytest.fixture
+def printed(capsys):
+    """Return what has been printed, with single spaces between its words."""
+    return lambda: " ".join(capsys.readouterr().out.split())
+
+
+def test_a_players_view_is_a_scenario_whose_setting_is_as_they_are_told_it(printed):
+    people = [{"id": name, "driver": "human"} for name in ("ann", "bob")]
+    keys = {"setting": "You are {{ me.id }} {{ data.sign }}", "data": {"sign": "{{"}}
+    started = Table(looping({"say": {}}, people, **keys)).log[0]
+    assert parse_scenario(AgentView(["ann"]).see(started).scenario).setting == "You are ann {{"
+    PlayerView(started, ["ann", "bob"], verbose=False, live=True).show(started)
+    assert "(You are ann {{ You are bob {{) ann, bob" in printed()
+
+
+def test_a_player_who_is_not_at_the_table_until_a_fork_is_shown_nobody(printed):
+    started = Table(looping({"say": {}})).log[0]
+    PlayerView(started, ["late"], verbose=False, live=True).show(started)
+    assert "Ann" not in printed()
