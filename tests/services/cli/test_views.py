@@ -5,6 +5,8 @@ import pytest
 from folkmoot.domain.agent_view import AgentView
 from folkmoot.domain.validation import parse_scenario
 from folkmoot_services.cli.views.player import PlayerView
+from folkmoot_services.cli.views.society import SocietyView
+from tests.support.societies import Town, society
 from tests.support.table import Table, looping
 
 
@@ -27,3 +29,23 @@ def test_a_player_who_is_not_at_the_table_until_a_fork_is_shown_nobody(printed):
     started = Table(looping({"say": {}})).log[0]
     PlayerView(started, ["late"], verbose=False, live=True).show(started)
     assert "Ann" not in printed()
+
+
+@pytest.mark.parametrize(
+    ("shape", "answer", "heading", "result"),
+    [
+        ({"score": [0, 1000]}, 500, "round mean answers", "Result: mean: 500.00 "),
+        ({"score": [0, 100]}, None, "round answers missing", "gave no answer."),
+        ({"score": [1, 3]}, 3, "round 1 2 3 mean answers", "Result: 1: 0"),
+        ({"scale": ["1", "some", "3"]}, 3, "round 1 some 3 mean answers", "Result: 1: 0"),
+    ],
+)
+def test_only_a_wide_score_is_shown_without_its_points(printed, shape, answer, heading, result):
+    town = Town(society({"poll": {"ask": "How much?"} | shape}), lambda *_: answer).finish()
+    view = SocietyView(town.log[0], verbose=True, live=False)
+    for event in town.log:
+        view.show(event)
+    shown = printed()
+    assert heading in shown
+    assert result in shown
+    assert "99: 0" not in shown

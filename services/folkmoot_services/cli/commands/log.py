@@ -19,7 +19,8 @@ async def log(
     from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
     from folkmoot_services.cli.session import connect
     from folkmoot_services.cli.terminal import out, print_json, safe
-    from folkmoot_services.cli.views.society_log import SocietyLogView, own_part
+    from folkmoot_services.cli.views.agent_path import own_part
+    from folkmoot_services.cli.views.society_log import SocietyLogView
 
     async with connect() as deployment:
         if (await deployment.runs.info(run)).kind != "society":

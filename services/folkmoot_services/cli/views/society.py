@@ -7,10 +7,13 @@ from rich.table import Table
 from folkmoot.domain import events as ev
 from folkmoot.domain.base import Json
 from folkmoot.domain.society.phases.feed import ACTIONS
+from folkmoot.domain.society.scenario import Society
+from folkmoot.domain.validation import parse_scenario
 from folkmoot_services.cli.terminal import out, safe, table
 from folkmoot_services.cli.views.base import View
-from folkmoot_services.cli.views.society_log import SocietyLogView, figure, result_names
+from folkmoot_services.cli.views.society_log import SocietyLogView
 from folkmoot_services.cli.views.society_progress import SocietyProgress
+from folkmoot_services.cli.views.society_results import figure, result_names, wide_scores
 
 _BAR = 20
 _COUNTED = {"talk": "talks", "poll": "answers"}
@@ -27,16 +30,26 @@ class SocietyView(View):
         self._phases: dict[str, list[ev.PhaseClosed]] = {}
         self._declared: list[str] = []
         """The names in the scenario's own `outcome`."""
+        self._wide_scores: set[str] = set()
         self._shown = False
 
+    def _adopt(self, document: Json) -> None:
+        """Take the scenario that holds from here on."""
+        society = parse_scenario(document)
+        assert isinstance(society, Society)
+        self._declared = list(society.outcome)
+        self._wide_scores |= wide_scores(society)
+        if self._progress:
+            self._progress.plan(society)
+
     def show(self, event: ev.Event) -> None:
+        if isinstance(event, ev.RunStarted | ev.RunForked):
+            self._adopt(event.scenario)
         if self._progress:
             self._progress.notice(event)
         if self._log and not isinstance(event, ev.NewsArrived):
             self._log.show(event)
         match event:
-            case ev.RunStarted() | ev.RunForked():
-                self._declared = list(event.scenario.get("outcome", ()))
             case ev.PhaseClosed():
                 self._phases.setdefault(event.phase, []).append(event)
             case ev.TalkEnded(reason="failed", detail=why) | ev.AnswerMissed(reason=why):
@@ -60,32 +73,48 @@ class SocietyView(View):
             return
         self._shown = True
         for name, rows in self._phases.items():
-            if rows[0].kind == "broadcast" and not any(row.n for row in rows):
-                self.aside(f"Nobody heard the broadcast {name}. Check its `when` and `agents`.")
-            if any(row.results or row.missing or row.skipped or row.kind == "poll" for row in rows):
-                out.print(safe(f"\n{name}", "bold cyan"))
-                for names in _side_by_side(rows):
-                    out.print(_by_round(rows, names))
-            if any(row.kind == "feed" and "capped" in row.results for row in rows):
-                self.aside("Agents who are `capped` had more posts than the `candidates` ranked.")
+            self._show_phase(name, rows)
         self.show_arms()
         self.show_missing()
 
+    def _show_phase(self, name: str, rows: Sequence[ev.PhaseClosed]) -> None:
+        kind = rows[0].kind
+        if kind == "broadcast" and not any(row.n for row in rows):
+            self.aside(f"Nobody heard the broadcast {name}. Check its `when` and `agents`.")
+        if any(row.results or row.missing or row.skipped or row.kind == "poll" for row in rows):
+            out.print(safe(f"\n{name}", "bold cyan"))
+            for names in _split_into_tables(kind, result_names(rows, self._wide_scores)):
+                out.print(_by_round(rows, names))
+        if any(row.kind == "feed" and "capped" in row.results for row in rows):
+            self.aside("Agents who are `capped` had more posts than the `candidates` ranked.")
 
-def _side_by_side(rows: Sequence[ev.PhaseClosed]) -> list[list[str]]:
+
+def _split_into_tables(kind: str, names: list[str]) -> list[list[str]]:
     """Return the results for each of a phase's tables. A feed has too many for one."""
-    names = result_names(rows)
-    if rows[0].kind != "feed":
+    if kind != "feed":
         return [names]
     actions = [name for name in names if name in (*ACTIONS, "capped")]
     return [actions, [name for name in names if name not in actions]]
 
 
+def _count_columns(rows: Sequence[ev.PhaseClosed]) -> dict[str, str]:
+    """Return the headings of the counts that are worth a column, by their keys in the event."""
+    columns = {"n": _COUNTED[rows[0].kind]} if rows[0].kind in _COUNTED else {}
+    for key in ("missing", "skipped"):
+        if any(getattr(row, key) for row in rows):
+            columns[key] = key
+    return columns
+
+
+def _is_rate(rows: Sequence[ev.PhaseClosed], name: str) -> bool:
+    """Whether a result is always a share, which can be drawn as a bar."""
+    values = (row.results[name] for row in rows if name in row.results)
+    return all(isinstance(value, float) and 0 <= value <= 1 for value in values)
+
+
 def _by_round(rows: Sequence[ev.PhaseClosed], names: Sequence[str]) -> Table:
-    counts = {"n": _COUNTED[rows[0].kind]} if rows[0].kind in _COUNTED else {}
-    counts |= {key: key for key in ("missing", "skipped") if any(getattr(r, key) for r in rows)}
-    values = [row.results[name] for row in rows for name in names if name in row.results]
-    is_rate = len(names) == 1 and all(isinstance(v, float) and 0 <= v <= 1 for v in values)
+    counts = _count_columns(rows)
+    is_rate = len(names) == 1 and _is_rate(rows, names[0])
     result = table(["round", *names, *counts.values()], [])
     for column in result.columns:
         column.justify = "right"

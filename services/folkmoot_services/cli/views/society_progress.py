@@ -8,7 +8,6 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from folkmoot.domain import events as ev
 from folkmoot.domain.society.phases.base import Workload
 from folkmoot.domain.society.scenario import Society
-from folkmoot.domain.validation import parse_scenario
 from folkmoot_services.cli.terminal import note, progress_bar, safe
 
 _SECONDS_BETWEEN_LINES = 5
@@ -60,8 +59,6 @@ class SocietyProgress:
             self._seconds += (now - self._clock).total_seconds()
         self._clock = now
         match event:
-            case ev.RunStarted() | ev.RunForked():
-                self._plan(event)
             case ev.PhaseStarted():
                 self._round, self._phase = event.round, event.phase
                 talks = event.groups or event.pairs
@@ -82,9 +79,8 @@ class SocietyProgress:
         if self._phase and not isinstance(event, ev.RunEnded):
             self._draw()
 
-    def _plan(self, event: ev.RunStarted | ev.RunForked) -> None:
-        society = parse_scenario(event.scenario)
-        assert isinstance(society, Society)
+    def plan(self, society: Society) -> None:
+        """Work out what is left to do, at the start and again at a fork."""
         self._rounds, self._size = society.rounds, society.headcount
         weights = {p.key: _calls_each(p.workload(society)) for p in society.round_phases}
         after = list(weights).index(self._phase) if self._phase in weights else -1
