@@ -4,6 +4,10 @@ import pytest
 
 from folkmoot.domain.agent_view import AgentView
 from folkmoot.domain.validation import parse_scenario
+from folkmoot.loading.scenarios import load
+from folkmoot.settings import load_settings
+from folkmoot.studies.estimate import estimate
+from folkmoot_services.cli.views.outline import print_outline
 from folkmoot_services.cli.views.player import PlayerView
 from folkmoot_services.cli.views.society import SocietyView
 from tests.support.societies import Town, society
@@ -49,3 +53,18 @@ def test_only_a_wide_score_is_shown_without_its_points(printed, shape, answer, h
     assert heading in shown
     assert result in shown
     assert "99: 0" not in shown
+
+
+def test_an_outline_lists_the_tools_that_agents_may_use(printed):
+    agents = [
+        {"id": "boss", "driver": "human"},
+        {"name": "Ada", "tools": ["look_up", {"tool": "refund", "approve": "boss"}]},
+        {"name": "Bo", "tools": ["kb.search"]},
+        {"generate": {"count": 3}, "tools": ["kb.search"]},
+    ]
+    scenario = load({"agents": agents}).scenario
+    print_outline(scenario, (), estimate(scenario, load_settings(model="m", base_url="http://m")))
+    shown = printed()
+    assert "Tools for Ada: look_up, refund (if boss allows it)" in shown
+    assert "Tools for Bo, 3 generated: kb.search" in shown
+    assert shown.count("Tools for") == 2

@@ -1,5 +1,6 @@
-"""A scenario before it runs: who is in it, its graph, and its cost."""
+"""A scenario before it runs: who is in it, their tools, its graph, and its cost."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 
@@ -8,6 +9,7 @@ from folkmoot.domain.conversation.protocol import Audience, Protocol
 from folkmoot.domain.conversation.scenario import Conversation
 from folkmoot.domain.population import Population
 from folkmoot.domain.scenario import Scenario
+from folkmoot.domain.tools import OfferedTool
 from folkmoot.loading.readings import Reading
 from folkmoot.studies.estimate import Estimate
 from folkmoot_services.cli.terminal import out, safe, table, with_role
@@ -22,7 +24,7 @@ def print_outline(scenario: Scenario, readings: Sequence[Reading], estimate: Est
     if scenario.description:
         out.print(safe(scenario.description, "dim"))
     out.print(safe(f"\nAgents: {_agents(scenario)}\n"))
-    for line in _arms(scenario):
+    for line in (*_tools(scenario), *_arms(scenario)):
         out.print(safe(line + "\n"))
     for reading in readings:
         out.print(safe(describe_reading(reading) + "\n"))
@@ -40,15 +42,37 @@ def print_outline(scenario: Scenario, readings: Sequence[Reading], estimate: Est
     )
 
 
-def _agents(scenario: Scenario) -> str:
+def _who_takes_part(scenario: Scenario) -> tuple[list[Agent], list[Population]]:
+    """Return the listed agents and the generated groups. Only a run can cast from a group."""
     listed = [entry for entry in scenario.entries if isinstance(entry, Agent)]
     groups = [entry for entry in scenario.entries if isinstance(entry, Population)]
-    agents = listed if groups else scenario.taking_part(listed)
+    return listed if groups else scenario.taking_part(listed), groups
+
+
+def _agents(scenario: Scenario) -> str:
+    agents, groups = _who_takes_part(scenario)
     names = abridged([with_role(agent.name, agent.role) for agent in agents], _NAMED)
     drawn = (
         with_role(f"{g.generate.count:,}, generated", g.generate.role or g.role) for g in groups
     )
     return "; ".join(filter(None, (names, *drawn)))
+
+
+def _tools(scenario: Scenario) -> Iterator[str]:
+    """Yield a line for each list of `tools`, with those who have it."""
+    agents, groups = _who_takes_part(scenario)
+    users: dict[tuple[OfferedTool, ...], list[str]] = defaultdict(list)
+    for agent in agents:
+        users[agent.tools].append(agent.name)
+    for group in groups:
+        users[group.tools].append(f"{group.generate.count:,} generated")
+    for tools, names in users.items():
+        if tools:
+            yield f"Tools for {abridged(names, _NAMED)}: {', '.join(map(_with_approver, tools))}"
+
+
+def _with_approver(offered: OfferedTool) -> str:
+    return f"{offered.tool} (if {offered.approve} allows it)" if offered.approve else offered.tool
 
 
 def _arms(scenario: Scenario) -> Iterator[str]:
