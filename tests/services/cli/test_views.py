@@ -5,10 +5,12 @@ import pytest
 from folkmoot.domain.agent_view import AgentView
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.loading.scenarios import load
+from folkmoot.records.prompts import ModelCall
 from folkmoot.settings import load_settings
 from folkmoot.studies.estimate import estimate
 from folkmoot_services.cli.views.outline import print_outline
 from folkmoot_services.cli.views.player import PlayerView
+from folkmoot_services.cli.views.prompts import print_call
 from folkmoot_services.cli.views.society import SocietyView
 from tests.support.societies import Town, society
 from tests.support.table import Table, looping
@@ -68,3 +70,13 @@ def test_an_outline_lists_the_tools_that_agents_may_use(printed):
     assert "Tools for Ada: look_up, refund (if boss allows it)" in shown
     assert "Tools for Bo, 3 generated: kb.search" in shown
     assert shown.count("Tools for") == 2
+
+
+def test_a_prompt_and_its_reply_are_shown_with_their_tool_calls(printed):
+    def calling(order):
+        return [{"function": {"name": "get_order", "arguments": f'{{"id": "{order}"}}'}}]
+
+    messages = [{"role": "assistant", "content": "Wait.", "tool_calls": calling("A1")}]
+    about = {"run": "r", "step": "s", "agent": "ada", "purpose": "speak"}
+    print_call(ModelCall(**about, messages=messages, reply="", tool_calls=calling("B2")))
+    assert 'Wait. get_order({"id": "A1"}) --- reply get_order({"id": "B2"})' in printed()

@@ -1,5 +1,6 @@
 """Prompts, message by message: those that a run sent, and a scenario's samples."""
 
+from folkmoot.domain.base import Json
 from folkmoot.records.prompts import ModelCall
 from folkmoot.rehearsal.samples import SamplePrompt
 from folkmoot_services.cli.terminal import out, safe
@@ -14,7 +15,7 @@ def print_call(call: ModelCall) -> None:
     elif call.reworded:
         _warn("This is how this release words the prompt. The one that was sent differed.")
     _print_messages(call.messages or [], call.left_out)
-    _print_block("reply", call.reply, "green")
+    _print_block("reply", _with_tool_calls(call.reply, call.tool_calls), "green")
     if call.letters:
         shares = ", ".join(f"{letter} {share:.3g}" for letter, share in call.letters.items())
         _print_block("probabilities", shares, "green")
@@ -40,11 +41,19 @@ def _print_heading(agent: str | None, what: str, where: str) -> None:
     out.print(safe(f"\n=== {title}", "bold") + safe(f"  ({where})", "dim not bold"))
 
 
-def _print_messages(messages: list[dict[str, str]], left_out: tuple[str, ...]) -> None:
+def _print_messages(messages: list[Json], left_out: tuple[str, ...]) -> None:
     if left_out:
         _warn(f"Cut to fit: {', '.join(left_out)}.")
     for message in messages:
-        _print_block(message["role"], message["content"], "cyan")
+        text = _with_tool_calls(message["content"], message.get("tool_calls"))
+        _print_block(message["role"], text, "cyan")
+
+
+def _with_tool_calls(text: str, calls: list[Json] | None) -> str:
+    """Add a line to `text` for each call, with the arguments as the model wrote them."""
+    functions = (call["function"] for call in calls or ())
+    lines = (f"{function['name']}({function['arguments']})" for function in functions)
+    return "\n".join(filter(None, (text, *lines)))
 
 
 def _print_block(label: str, text: str, colour: str) -> None:
