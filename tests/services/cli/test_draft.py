@@ -35,6 +35,13 @@ def test_a_value_keeps_its_spaces_where_no_words_follow():
     assert (draft.fields, draft.text) == ({"pay": "by card", "price": "5 or so"}, "")
 
 
+def test_a_value_may_end_in_the_name_of_a_field():
+    fields = FIELDS | {"why": ResolvedField()}
+    draft = Draft({"vote": Choice(fields=fields, needs_words=False)}, awaited=True)
+    draft.take_line("price=5 why=a fair price")
+    assert (draft.fields, draft.text) == ({"price": "5", "why": "a fair price"}, "")
+
+
 def test_what_is_missing_is_asked_for_piece_by_piece():
     draft, asked = Draft(MOVES, awaited=True), []
     for line in ["1", "5", "Cash.", "2"]:

@@ -56,23 +56,39 @@ class Draft:
 
     def take_line(self, line: str) -> None:
         """Take as much of a turn as one line holds."""
-        if named := _MOVE.match(line):
-            self.move, line = self._pick(named[1]) or named[1], line[named.end() :]
-        elif self._awaited and self.move is None and (picked := self._pick(line)):
-            self.move, line = picked, ""
-        known = {name for choice in self._choices.values() for name in choice.fields}
+        rest = self._take_move(line)
         choice = self._choices.get(self.move or "", Choice())
-        wordless = not choice.needs_words
+        rest = self._take_fields(rest, words_follow=choice.needs_words)
+        if not rest:
+            return
+        is_lone_value = not choice.needs_words and len(choice.fields) == 1 and not self.fields
+        if is_lone_value:
+            self.fields, self.text = dict.fromkeys(choice.fields, rest), ""
+        else:
+            self.text = rest
+
+    def _take_move(self, line: str) -> str:
+        """Take a `/MOVE` at the start, or a line that only picks a move. Return the rest."""
+        if named := _MOVE.match(line):
+            self.move = self._pick(named[1]) or named[1]
+            return line[named.end() :]
+        if self._awaited and self.move is None and (picked := self._pick(line)):
+            self.move = picked
+            return ""
+        return line
+
+    def _take_fields(self, line: str, *, words_follow: bool) -> str:
+        """Take each `NAME=VALUE` at the start. Return the rest."""
+        known = {name for choice in self._choices.values() for name in choice.fields}
+        field_starts = tuple(f"{name}=" for name in known)
         while (given := _FIELD.match(line)) and given[1] in known:
             value, line = given[2] or given[3] or given[4] or "", line[given.end() :]
             # Where no words are spoken, a value runs on to the next field.
-            while wordless and line and line.partition("=")[0] not in known:
+            while not words_follow and line and not line.startswith(field_starts):
                 more, _, line = line.partition(" ")
                 value = f"{value} {more}"
             self.fields[given[1]] = value
-        self.text = line or self.text
-        if wordless and len(choice.fields) == 1 and line and not self.fields:
-            self.fields, self.text = dict.fromkeys(choice.fields, line), ""
+        return line
 
     def take_reply(self, line: str) -> None:
         """Take the answer to `question`. Raise AnswerError if it does not fit."""
