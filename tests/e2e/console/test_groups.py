@@ -22,6 +22,12 @@ CENTRE_OF_COLOUR = """(canvas, variable) => {
     }
     return pixels && { x: x / pixels, y: y / pixels };
 }"""
+INK_BESIDE_TIE = """(canvas, [from, to]) => {
+    const angle = Math.atan2(to.y - from.y, to.x - from.x);
+    const [cos, sin, back, aside] = [Math.cos(angle), Math.sin(angle), 21.5, 2.5];
+    const [x, y] = [to.x - back * cos + aside * sin, to.y - back * sin - aside * cos];
+    return canvas.getContext("2d").getImageData(Math.round(x), Math.round(y), 1, 1).data[3] > 0;
+}"""
 
 
 async def test_a_panel_shows_answers_the_missing_and_the_result(page, visit, http, stub):
@@ -201,3 +207,32 @@ async def test_a_questionnaire_is_answered_and_read_question_by_question(page, v
     await expect(result.locator(".tally li")).to_have_text(["Disagree1", "Neither0", "Agree1"])
     await page.get_by_role("combobox", name="Question").select_option("media")
     await expect(result.locator(".tally li")).to_have_text(["tv1", "radio0", "web1"])
+
+
+async def test_the_points_of_a_very_wide_score_are_counted_in_bands(page, visit, http):
+    people = [{"id": f"p{n}", "answers": {"answer": n * n}} for n in range(30)]
+    question = {"ask": "How much?", "score": [0, 1000]}
+    panel = {"kind": "panel", "agents": people, "question": question, "combine": "mean"}
+    await visit(f"runs/{await submit(http, panel)}")
+    bars = page.locator(".tally li")
+    await expect(bars.locator("b")).to_have_text(["15", "5", "5", "4", "1"])
+    await expect(bars.locator("span").last).to_have_text("800 to 1000")
+
+
+async def test_a_directed_tie_has_an_arrow_at_the_agent_who_is_followed(page, visit, http):
+    people = [{"id": "fan", "answers": {"vote": "yes"}}, {"id": "star", "answers": {"vote": "no"}}]
+    poll = {"id": "vote", "ask": "Vote?", "options": ["yes", "no"]}
+    society = {"kind": "society", "agents": people, "phases": [{"poll": poll}]}
+    society["network"] = {"edges": [["fan", "star"]], "directed": True}
+    await until(http, run := await submit(http, society), "ended")
+    await visit(f"runs/{run}")
+    await page.wait_for_function(
+        f"""() => {{
+            const canvas = document.querySelector('.network canvas');
+            return canvas && ({CENTRE_OF_COLOUR})(canvas, '--tone-1');
+        }}"""
+    )
+    canvas = page.locator(".network canvas")
+    fan, star = [await canvas.evaluate(CENTRE_OF_COLOUR, f"--tone-{n}") for n in (0, 1)]
+    assert await canvas.evaluate(INK_BESIDE_TIE, [fan, star])
+    assert not await canvas.evaluate(INK_BESIDE_TIE, [star, fan])

@@ -74,3 +74,10 @@ async def test_a_study_is_one_row_that_leads_to_its_runs_and_its_report(page, vi
     await expect(page.get_by_role("dialog", name="Delete 3 runs?")).to_contain_text("1 of them has")
     await button(page, "Delete for good").click()
     await expect(page.get_by_text("No runs yet")).to_be_visible()
+
+
+async def test_a_run_is_not_compared_with_itself(page, visit):
+    for place in ("compare/one", "compare/one?with=one"):
+        await visit("runs")
+        await visit(place)
+        await expect(page.locator("main h2")).to_have_text("A comparison needs two runs")

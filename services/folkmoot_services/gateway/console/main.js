@@ -3,7 +3,7 @@ import { address } from "./lib/address.js";
 import { adoptLinkedToken, isScoped } from "./lib/api.js";
 import { useLoaded, useSignal, useTheme } from "./lib/hooks.js";
 import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./lib/ui.js";
-import { Empty, Failure, Loading } from "./parts/basics.js";
+import { Empty, Failure, NotLoaded } from "./parts/basics.js";
 import { Comparison } from "./views/comparison.js";
 import { Reference } from "./views/reference.js";
 import { Run } from "./views/run.js";
@@ -62,7 +62,7 @@ function App() {
 
   const pages = Object.entries(PAGES).filter(([name]) => !(scoped && name === "system"));
   let content = html`<${View} key=${visit} ...${{ page, subject, scoped }} />`;
-  if (scoped === undefined) content = error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  if (scoped === undefined) content = html`<${NotLoaded} error=${error} />`;
   if (locked) content = html`<${Token} onAccepted=${unlock} />`;
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>

@@ -4,10 +4,6 @@ import { useMemo } from "./ui.js";
 
 export const isPerson = ({ driver }) => driver === "human";
 
-/** Returns the event with the scenario that holds at the end of `events`. */
-export const setupOf = (events) =>
-  events.findLast(({ type }) => type === "run.started" || type === "run.forked");
-
 export function indexed(listed) {
   const agents = listed?.map((agent, index) => ({ ...agent, index }));
   const byId = new Map(agents?.map((agent) => [agent.id, agent]));

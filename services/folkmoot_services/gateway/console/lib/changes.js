@@ -1,5 +1,5 @@
 // The values of a scenario that a fork is likely to change, and what a person types for them.
-import { setupOf } from "./agents.js";
+import { setupOf } from "./events.js";
 import { spaced } from "./format.js";
 import { worldAfter } from "./world.js";
 

@@ -47,7 +47,8 @@ export function classesOf(question) {
   };
 }
 
-function bands(sorted) {
+/** Divides the range of some sorted numbers into bands, in the form that `classesOf` has. */
+export function bands(sorted) {
   const [low, high] = [sorted[0], sorted.at(-1)];
   const whole = sorted.every(Number.isInteger);
   const step = (whole ? Math.round((high - low) / BANDS) : (high - low) / BANDS) || 1;

@@ -1,6 +1,7 @@
 // Follows a run's log. EventSource cannot send a token, so the stream is read with fetch.
 import { query } from "./address.js";
 import { request } from "./api.js";
+import { endOf } from "./events.js";
 import { useVisible } from "./hooks.js";
 import { useEffect, useRef, useState } from "./ui.js";
 
@@ -40,7 +41,7 @@ async function read(path, events, signal, report) {
 }
 
 async function follow(path, events, signal, report) {
-  const over = () => signal.aborted || events.at(-1)?.type === "run.ended";
+  const over = () => signal.aborted || endOf(events);
   for (let delay = 250; !over(); delay = Math.min(delay * 2, 4000)) {
     const before = events.length;
     await read(path, events, signal, report).catch(() => {});

@@ -36,7 +36,7 @@ export function newsIn(events) {
   return news;
 }
 
-/** Returns the ties at the end of `round`, and those of them that are new in it. */
+/** Returns the `ties` at the end of `round`, which are `fresh` if they are new in it. */
 export function networkAt(events, round) {
   let ties = new Map();
   let complete = false;
@@ -56,7 +56,7 @@ export function networkAt(events, round) {
       for (const tie of event.added) ties.set(keyOf(tie), { tie, fresh: now === round });
     }
   }
-  return { ties: [...ties.values()], complete };
+  return { ties: [...ties.values()], complete, directed };
 }
 
 /** Returns each question's answers, oldest first. Those with options lead, and free text is last. */

@@ -1,4 +1,5 @@
 // Small pieces that every view uses.
+import { bands } from "../lib/classes.js";
 import { toned } from "../lib/colours.js";
 import { allNumbers, inOrder, initials, number, show, spaced } from "../lib/format.js";
 import { html, useState } from "../lib/ui.js";
@@ -7,6 +8,9 @@ export const Loading = () => html`<p class="loading" role="status">Loading…</p
 
 export const Failure = ({ error, children }) =>
   error && html`<div class="notice bad" role="alert"><p>${error.message}</p>${children}</div>`;
+
+/** Stands in for what has not been loaded: the reason why not, if there is one. */
+export const NotLoaded = ({ error }) => (error ? html`<${Failure} error=${error} />` : html`<${Loading} />`);
 
 export const Empty = ({ title, children }) =>
   html`<div class="empty"><h2>${title}</h2>${children}</div>`;
@@ -50,20 +54,34 @@ export const Persona = ({ of }) =>
   typeof of === "string" ? html`<p class="text" dir="auto">${of}</p>` : html`<${Facts} of=${of} />`;
 
 const MOST_ZEROS = 12;
+const MOST_POINTS = 21;
 
-export function Tally({ of }) {
+/** Returns a tally's `[label, votes]` in order. Too many points of a `score` are summed in bands. */
+function barsOf(tally, score) {
+  const options = inOrder(Object.keys(tally));
+  const shown = options.length > MOST_ZEROS ? options.filter((option) => tally[option] > 0) : options;
+  if (!score || shown.length <= MOST_POINTS) return shown.map((option) => [option, tally[option]]);
+  const { classes, classOf } = bands(score);
+  const votes = new Map(classes.map(({ label }) => [label, 0]));
+  for (const point of shown) {
+    const { label } = classOf(point);
+    votes.set(label, votes.get(label) + tally[point]);
+  }
+  return [...votes];
+}
+
+/** `score` is the lowest and the highest answer, if the question asks for one. */
+export function Tally({ of, score }) {
   const total = Object.values(of).reduce((sum, votes) => sum + votes, 0);
-  const options = inOrder(Object.keys(of));
+  const options = Object.keys(of);
   const scale = allNumbers(options);
-  const bar = (option, index) =>
-    (of[option] > 0 || options.length <= MOST_ZEROS) &&
-    html`
-      <li style=${toned(scale ? 0 : index)}>
-        <span>${option}</span><b>${number(of[option])}</b>
-        <i style=${{ "--share": `${(100 * of[option]) / (total || 1)}%` }}></i>
-      </li>
-    `;
-  return html`<ul class="tally">${options.map(bar)}</ul>`;
+  const bar = ([label, votes]) => html`
+    <li style=${toned(scale ? 0 : options.indexOf(label))}>
+      <span>${label}</span><b>${number(votes)}</b>
+      <i style=${{ "--share": `${(100 * votes) / (total || 1)}%` }}></i>
+    </li>
+  `;
+  return html`<ul class="tally">${barsOf(of, score).map(bar)}</ul>`;
 }
 
 /** `options` is a list of values, or of pairs of a value and its label. */
@@ -73,6 +91,10 @@ export const Select = ({ label, value, options, onChange }) => html`
       .map((option) => [option].flat())
       .map(([each, text]) => html`<option value=${each}>${text ?? each}</option>`)}
   </select>
+`;
+
+export const Checkbox = ({ checked, onChange, children }) => html`
+  <label class="choice"><input type="checkbox" checked=${checked} onChange=${() => onChange(!checked)} />${children}</label>
 `;
 
 export const Table = ({ columns, children }) => html`

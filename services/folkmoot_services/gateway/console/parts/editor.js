@@ -1,5 +1,6 @@
 // A text area with line numbers, which marks the line that an error names.
 import { html, useRef } from "../lib/ui.js";
+import { Failure } from "./basics.js";
 
 const MOST_NUMBERED = 5000;
 
@@ -34,12 +35,8 @@ export function Editor({ text, onInput, error }) {
         onScroll=${(event) => (margin.current.style.translate = `0 ${-event.target.scrollTop}px`)}
       ></textarea>
     </div>
-    ${
-      error &&
-      html`<div class="notice bad" role="alert">
-      <p>${error.message}</p>
-      ${error.line && html`<button type="button" onClick=${goToLine}>Go to line ${error.line}</button>`}
-    </div>`
-    }
+    <${Failure} error=${error}>
+      ${error?.line && html`<button type="button" onClick=${goToLine}>Go to line ${error.line}</button>`}
+    <//>
   `;
 }

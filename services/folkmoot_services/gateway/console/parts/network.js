@@ -9,6 +9,8 @@ const MARGIN = 44;
 const MOST_NAMED = 40;
 const MOST_TIES = 30_000;
 const RETRY_MS = 2000;
+const HEAD_LENGTH = 10;
+const HEAD_SPREAD = 0.4; // radians on each side of the line
 
 function useLayout(count, links) {
   const [places, setPlaces] = useState(null);
@@ -72,42 +74,46 @@ function project(places, width, height, { k, x, y }) {
   return Array.from(xs, (at, index) => [at * k + x, ys[index] * k + y]);
 }
 
-function drawTies(pen, points, ties, colour, width) {
-  pen.strokeStyle = valueOf(colour);
-  pen.lineWidth = width;
-  // One stroke each: a single path of thousands of crossing lines is far slower to fill.
-  for (const { ends } of ties) {
-    pen.beginPath();
-    pen.moveTo(...points[ends[0]]);
-    pen.lineTo(...points[ends[1]]);
-    pen.stroke();
-  }
+/** Draws an arrow's head on the line from `[x0, y0]`, with its tip `gap` short of `[x1, y1]`. */
+function drawHead(pen, [x0, y0], [x1, y1], gap) {
+  const angle = Math.atan2(y1 - y0, x1 - x0);
+  const back = ([x, y], length, turn = 0) => [x - length * Math.cos(angle + turn), y - length * Math.sin(angle + turn)];
+  const tip = back([x1, y1], gap);
+  const length = Math.min(HEAD_LENGTH, gap + 1);
+  pen.beginPath();
+  pen.moveTo(...tip);
+  pen.lineTo(...back(tip, length, HEAD_SPREAD));
+  pen.lineTo(...back(tip, length, -HEAD_SPREAD));
+  pen.fill();
 }
 
-function draw(pen, points, { agents, ties, marks, selected, zoom }) {
+/** Draws all ties faintly, and then over them the new ones and those of the selected agent. */
+function drawTies(pen, points, radius, { ties, directed, selected }) {
+  const layer = (some, colour, width, alpha = 1) => {
+    Object.assign(pen, { strokeStyle: valueOf(colour), fillStyle: valueOf(colour), lineWidth: width, globalAlpha: alpha });
+    // One stroke each: a single path of thousands of crossing lines is far slower to fill.
+    for (const { ends } of some) {
+      const [from, to] = ends.map((index) => points[index]);
+      pen.beginPath();
+      pen.moveTo(...from);
+      pen.lineTo(...to);
+      pen.stroke();
+      if (directed) drawHead(pen, from, to, radius + 1);
+    }
+  };
+  const dense = ties.length > 100;
+  layer(ties, "--edge", dense ? 0.6 : 1, dense ? 0.45 : 0.8);
+  layer(ties.filter(({ fresh }) => fresh), "--warn", dense ? 0.6 : 1.5);
+  layer(ties.filter(({ ends }) => ends.includes(selected)), "--ink", 1.5);
+}
+
+function draw(pen, points, { agents, ties, directed, marks, selected, zoom }) {
   const { clientWidth: width, clientHeight: height } = pen.canvas;
   const radius = Math.min(
     13,
     Math.max(1.5, Math.sqrt((width * height * zoom) / points.length) / 4.5),
   );
-  const dense = ties.length > 100;
-  pen.globalAlpha = dense ? 0.45 : 0.8;
-  drawTies(pen, points, ties, "--edge", dense ? 0.6 : 1);
-  pen.globalAlpha = 1;
-  drawTies(
-    pen,
-    points,
-    ties.filter(({ fresh }) => fresh),
-    "--warn",
-    dense ? 0.6 : 1.5,
-  );
-  drawTies(
-    pen,
-    points,
-    ties.filter(({ ends }) => ends.includes(selected)),
-    "--ink",
-    1.5,
-  );
+  drawTies(pen, points, radius, { ties, directed, selected });
 
   const colours = new Map([...new Set(marks.map(({ colour }) => colour))].map((tone) => [tone, valueOf(tone)]));
   const hollow = valueOf("--card");
@@ -148,7 +154,7 @@ function draw(pen, points, { agents, ties, marks, selected, zoom }) {
 }
 
 /** Agents keep the places that `layout`, the newest ties, gives them, whichever `ties` are shown. */
-export function Network({ agents, layout, ties, marks, selected, onSelect, describe }) {
+export function Network({ agents, layout, ties, directed, marks, selected, onSelect, describe }) {
   const canvas = useRef();
   const points = useRef([]);
   const [width, setWidth] = useState();
@@ -168,6 +174,7 @@ export function Network({ agents, layout, ties, marks, selected, onSelect, descr
     draw(pen, points.current, {
       agents,
       ties: ties.slice(0, MOST_TIES),
+      directed,
       marks,
       selected,
       zoom: view.k,
@@ -187,7 +194,7 @@ export function Network({ agents, layout, ties, marks, selected, onSelect, descr
     canvas.current.title = agent ? describe(agent) : "";
     canvas.current.style.cursor = agent ? "pointer" : "grab";
   };
-  const label = `The network of ${agents.length} agents and ${ties.length} ties. The list of agents has the same answers.`;
+  const label = `The network of ${agents.length} agents and ${ties.length} ${directed ? "directed " : ""}ties. The list of agents has the same answers.`;
   return html`
     <div class="network">
       <canvas

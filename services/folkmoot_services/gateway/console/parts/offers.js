@@ -1,5 +1,6 @@
 // The numbers that came with a conversation's moves, turn by turn.
 import { tone } from "../lib/colours.js";
+import { termsOf } from "../lib/events.js";
 import { spaced } from "../lib/format.js";
 import { html, useState } from "../lib/ui.js";
 import { Card, Select } from "./basics.js";
@@ -8,7 +9,7 @@ import { LineChart } from "./chart.js";
 export function Offers({ turns, who }) {
   const [picked, setPicked] = useState();
   const figures = turns.flatMap((turn, index) =>
-    Object.entries({ ...turn.fields, ...turn.let })
+    termsOf(turn)
       .filter(([, value]) => typeof value === "number")
       .map(([field, y]) => ({ field, agent: turn.agent, x: index + 1, y })),
   );

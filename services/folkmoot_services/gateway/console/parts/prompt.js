@@ -3,7 +3,7 @@ import { query } from "../lib/address.js";
 import { show } from "../lib/format.js";
 import { useLoaded } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
-import { Failure, Loading } from "./basics.js";
+import { Failure, NotLoaded } from "./basics.js";
 import { Dialog } from "./dialog.js";
 
 const Part = ({ name, text }) =>
@@ -27,7 +27,7 @@ const Call = ({ call, title }) => html`
 
 function Calls({ run, ...filter }) {
   const { data, error } = useLoaded(`runs/${run}/prompts?${query(filter)}`);
-  if (!data) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  if (!data) return html`<${NotLoaded} error=${error} />`;
   const { prompts } = data;
   if (!prompts.length) return html`<p>No model was called for this. The scenario gives it.</p>`;
   return prompts.map(

@@ -3,7 +3,7 @@ import { clipped, counted, show, spaced } from "../lib/format.js";
 import { otherEventsIn } from "../lib/rounds.js";
 import { html, useMemo } from "../lib/ui.js";
 import { worldByRound } from "../lib/world.js";
-import { Card, Facts, useSome } from "./basics.js";
+import { BROKEN_OFF, Card, Facts, useSome } from "./basics.js";
 import { LineChart } from "./chart.js";
 import { Arms } from "./results.js";
 
@@ -58,7 +58,7 @@ function Talk({ talk: { phase, child, agents, remarks = [], outcome = {}, reason
     <details class="talk" open=${open}>
       <summary>${clipped(names.join(", "), 120)} <small>${spaced(phase)} · ${counted(remarks.length, "remark")}</small></summary>
       ${remarks.map(remark)}
-      ${["failed", "cancelled"].includes(reason) && html`<p class="notice bad">${detail || reason}</p>`}
+      ${BROKEN_OFF.includes(reason) && html`<p class="notice bad">${detail || reason}</p>`}
       <${Facts} of=${outcome} />
       <a href="#/runs/${child}">Open this talk, with its prompts</a>
     </details>

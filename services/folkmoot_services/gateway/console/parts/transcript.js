@@ -1,5 +1,6 @@
 // What was said, and on demand why: the choice of each speaker, and the refused moves.
 import { toned } from "../lib/colours.js";
+import { termsOf } from "../lib/events.js";
 import { show, spaced } from "../lib/format.js";
 import { html, useLayoutEffect, useRef } from "../lib/ui.js";
 import { Avatar, Facts, Tally, useSome } from "./basics.js";
@@ -50,7 +51,7 @@ function Audience({ of: { heard_by: ids }, who, seated }) {
 }
 
 function Turn({ turn, agent, who, named, reasons, seated, onFork }) {
-  const terms = Object.entries({ ...turn.fields, ...turn.let });
+  const terms = termsOf(turn);
   return html`
     <li class="turn" style=${toned(agent.index)}>
       <${Avatar} agent=${agent} />

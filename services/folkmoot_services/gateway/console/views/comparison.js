@@ -1,12 +1,13 @@
 // Two runs side by side, such as a fork and its source.
 import { address } from "../lib/address.js";
-import { setupOf, useAgents } from "../lib/agents.js";
+import { useAgents } from "../lib/agents.js";
 import { presentValues } from "../lib/changes.js";
+import { setupOf, termsOf } from "../lib/events.js";
 import { counted, show, spaced } from "../lib/format.js";
 import { useLoaded } from "../lib/hooks.js";
 import { useLog } from "../lib/log.js";
 import { html, useState } from "../lib/ui.js";
-import { Card, Failure, Loading, Status, useSome } from "../parts/basics.js";
+import { Card, Checkbox, Empty, NotLoaded, Status, useSome } from "../parts/basics.js";
 import { keptBy } from "../parts/fork.js";
 import { observerLink } from "../parts/seats.js";
 
@@ -39,7 +40,7 @@ function courseOf({ info, events, who }) {
   return events.flatMap((event) => {
     const { type, round, phase, agent } = event;
     if (type === "turn.spoken") {
-      const terms = Object.keys({ ...event.fields, ...event.let }).length ? `\n${show({ ...event.fields, ...event.let })}` : "";
+      const terms = termsOf(event).length ? `\n${show(Object.fromEntries(termsOf(event)))}` : "";
       return [[`turn ${++turn}`, `${who(agent).name} (${spaced(event.move)}): ${event.text}${terms}`]];
     }
     if (type === "poll.closed" && info.kind === "conversation")
@@ -66,11 +67,7 @@ function Rows({ title, sides, read }) {
       ${[left, right].map((side) => html`<p class="text" dir="auto">${side.get(label) ?? "–"}</p>`)}
     </li>
   `;
-  const toggle = html`
-    <label class="choice">
-      <input type="checkbox" checked=${showsAlike} onChange=${() => setShowsAlike(!showsAlike)} />Show ${counted(alike, "row")} alike in both
-    </label>
-  `;
+  const toggle = html`<${Checkbox} checked=${showsAlike} onChange=${setShowsAlike}>Show ${counted(alike, "row")} alike in both<//>`;
   return html`
     <${Card} title=${title} tools=${alike > 0 && toggle}>
       ${!differing.length && html`<small>Nothing here differs.</small>`}
@@ -91,15 +88,26 @@ function Title({ info, events }) {
   `;
 }
 
-export function Comparison({ run }) {
-  const sides = [useSide(run), useSide(address().params.with ?? run)];
+function SideBySide({ run, other }) {
+  const sides = [useSide(run), useSide(other)];
   const error = sides.map((side) => side.error).find(Boolean);
-  if (!sides.every(({ ready }) => ready)) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  if (!sides.every(({ ready }) => ready)) return html`<${NotLoaded} error=${error} />`;
   return html`
     <div class="heading"><h1>Two runs compared</h1></div>
     <div class="card titles">${sides.map((side) => html`<${Title} ...${side} />`)}</div>
     <${Rows} title="Values" sides=${sides} read=${settingsOf} />
     <${Rows} title="Outcome" sides=${sides} read=${outcomeOf} />
     <${Rows} title="What happened" sides=${sides} read=${courseOf} />
+  `;
+}
+
+export function Comparison({ run }) {
+  const other = address().params.with;
+  if (other && other !== run) return html`<${SideBySide} ...${{ run, other }} />`;
+  return html`
+    <${Empty} title="A comparison needs two runs">
+      <p>This address names only one. Tick two in the list, and press Compare.</p>
+      <a class="button" href="#/runs">See the runs</a>
+    <//>
   `;
 }

@@ -1,7 +1,7 @@
 // A conversation for its observer: the transcript beside its protocol, its offers and its people.
 import { html, useMemo, useState } from "../lib/ui.js";
 import { worldAfter } from "../lib/world.js";
-import { Avatar, Card, Facts, Persona } from "../parts/basics.js";
+import { Avatar, Card, Checkbox, Facts, Persona } from "../parts/basics.js";
 import { Offers } from "../parts/offers.js";
 import { PromptButton } from "../parts/prompt.js";
 import { ProtocolGraph } from "../parts/protocol.js";
@@ -48,9 +48,7 @@ export function Conversation({ info, scenario, events, agents, who, live, ended,
   const tools = html`
     <div class="row">
       <${NewestButton} turns=${turns} />
-      <label class="choice">
-        <input type="checkbox" checked=${reasons} onChange=${() => setReasons(!reasons)} />Show reasons
-      </label>
+      <${Checkbox} checked=${reasons} onChange=${setReasons}>Show reasons<//>
     </div>
   `;
   const verdict = ({ run, seq, question }) =>

@@ -1,6 +1,7 @@
 // A run as its experimenter sees it, with every secret.
 import { linkTo } from "../lib/address.js";
-import { isPerson, setupOf, useAgents } from "../lib/agents.js";
+import { isPerson, useAgents } from "../lib/agents.js";
+import { endOf, setupOf } from "../lib/events.js";
 import { useLog } from "../lib/log.js";
 import { html, useState } from "../lib/ui.js";
 import { Failure, Loading } from "../parts/basics.js";
@@ -30,7 +31,7 @@ export function Observer({ info, reload }) {
   const [fork, setFork] = useState(null);
   const setup = setupOf(events);
   const { agents, who, error } = useAgents(info.run, setup);
-  const ended = events.at(-1)?.type === "run.ended" ? events.at(-1) : null;
+  const ended = endOf(events);
   const live = !ended && info.status !== "ended";
   const people = agents?.filter(isPerson).slice(0, MOST_SEATS) ?? [];
   const shared = { info, events, agents, who, live, ended, scenario: setup?.scenario };

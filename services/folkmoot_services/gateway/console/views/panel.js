@@ -3,7 +3,7 @@ import { useParam } from "../lib/address.js";
 import { toned } from "../lib/colours.js";
 import { clipped, counted, isTemplate, number, percent, show } from "../lib/format.js";
 import { html, useMemo } from "../lib/ui.js";
-import { Avatar, Card, Facts, Tally, useSome } from "../parts/basics.js";
+import { Avatar, Card, Facts, Select, Tally, useSome } from "../parts/basics.js";
 import { PromptButton } from "../parts/prompt.js";
 import { Arms } from "../parts/results.js";
 import { Against, Groups } from "../parts/survey.js";
@@ -49,7 +49,7 @@ const CLOSED = {
 const inPercent = (shares) =>
   Object.entries(shares).map(([option, share]) => `${option}: ${percent(share ?? 0)}`).join("\n");
 
-function Result({ ended, tally, results, synthesis }) {
+function Result({ ended, tally, score, results, synthesis }) {
   const { answer, winner, tied, mean, share, skipped, closed_by: closedBy } = results;
   const facts = Object.entries({
     winner,
@@ -63,7 +63,7 @@ function Result({ ended, tally, results, synthesis }) {
     <${Card} title="Result" tools=${answer && synthesis && html`<${PromptButton} run=${synthesis.run} event=${synthesis.seq} />`}>
       ${answer && html`<p class="speech" dir="auto">${answer}</p>`}
       ${ended?.detail && html`<p class="text">${ended.detail}</p>`}
-      ${tally && html`<${Tally} of=${results.tally ?? tally} />`}
+      ${tally && html`<${Tally} of=${results.tally ?? tally} score=${score} />`}
       ${
         results.answers
           ? html`<${Facts} of=${Object.fromEntries(facts.filter(([, value]) => (value ?? null) !== null))} />`
@@ -107,11 +107,8 @@ export function Panel({ scenario, events, agents, who, live, ended }) {
   const synthesis = events.findLast(({ type, agent }) => type === "answer.given" && !agent);
   const question = questionOf(put, scenario.data);
   const count = html`<small>${number(given.length)} of ${counted(asked.length, "member")}</small>`;
-  const chooser =
-    put.id &&
-    html`<select aria-label="Question" value=${put.id} onChange=${({ target }) => setPicked(target.value)}>
-      ${questions.map(({ id, ask }, index) => html`<option value=${id}>${index + 1} of ${questions.length}: ${isTemplate(ask) ? id : clipped(ask, 40)}</option>`)}
-    </select>`;
+  const choice = ({ id, ask }, index) => [id, `${index + 1} of ${questions.length}: ${isTemplate(ask) ? id : clipped(ask, 40)}`];
+  const chooser = put.id && html`<${Select} label="Question" value=${put.id} options=${questions.map(choice)} onChange=${setPicked} />`;
   return html`
     <${Card} title="Question" tools=${chooser}>
       <p class="speech" dir="auto">${question}</p>
@@ -132,7 +129,7 @@ export function Panel({ scenario, events, agents, who, live, ended }) {
         <${ToolCalls} ...${{ events, who, live }} />
       </div>
       <div class="stack side">
-        <${Result} ...${{ ended, results, synthesis }} tally=${tallySoFar(put, given)} />
+        <${Result} ...${{ ended, results, synthesis }} tally=${tallySoFar(put, given)} score=${put.score} />
         <${Card} title="Missing">
           ${
             absent.length

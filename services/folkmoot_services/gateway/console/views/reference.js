@@ -1,7 +1,7 @@
 // The API's routes, read from its OpenAPI document.
 import { useLoaded } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
-import { Card, Failure, Loading } from "../parts/basics.js";
+import { Card, NotLoaded } from "../parts/basics.js";
 
 function inputsOf({ parameters = [], requestBody }, schemas) {
   const given = requestBody?.content["application/json"].schema;
@@ -34,7 +34,7 @@ function Route({ route, schemas }) {
 
 export function Reference() {
   const { data, error } = useLoaded("openapi.json");
-  if (!data) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  if (!data) return html`<${NotLoaded} error=${error} />`;
   const routes = Object.entries(data.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, route]) => ({ ...route, path, method })),
   );

@@ -4,13 +4,13 @@ import { indexed, isPerson } from "../lib/agents.js";
 import { get } from "../lib/api.js";
 import { useLoaded } from "../lib/hooks.js";
 import { html, useEffect } from "../lib/ui.js";
-import { Empty, Failure, Loading } from "../parts/basics.js";
+import { Empty, NotLoaded } from "../parts/basics.js";
 import { SeatLinks, observerLink } from "../parts/seats.js";
 import { Observer } from "./observer.js";
 import { Seat } from "./seat.js";
 
-function Unloaded({ error }) {
-  if (error?.status !== 404) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+function MissingRun({ error }) {
+  if (error?.status !== 404) return html`<${NotLoaded} error=${error} />`;
   return html`
     <${Empty} title="There is no such run">
       <p>It may have been deleted, or have expired.</p>
@@ -22,7 +22,7 @@ function Unloaded({ error }) {
 function Followed({ run, seat, as, scoped }) {
   // An agent's view of the status is read from the whole log, so it is asked for less often.
   const { data: info, error, reload } = useLoaded(`runs/${run}?${query({ as })}`, { every: seat ? 10_000 : 3000 });
-  if (!info || error?.status === 404) return html`<${Unloaded} error=${error} />`;
+  if (!info || error?.status === 404) return html`<${MissingRun} error=${error} />`;
   return html`<${seat ? Seat : Observer} key=${info.started_at} ...${{ info, reload, as, scoped }} />`;
 }
 
@@ -44,7 +44,7 @@ function Entrance({ run, scoped }) {
   useEffect(() => {
     if (only) location.replace(linkTo("runs", run, { as: only }));
   }, [only]);
-  if (!seats || only) return html`<${Unloaded} error=${error} />`;
+  if (!seats || only) return html`<${MissingRun} error=${error} />`;
   if (!seats.length) return html`<${Followed} run=${run} seat=${scoped} scoped=${scoped} />`;
   return html`
     <${Empty} title="Take a seat">

@@ -1,12 +1,13 @@
 // A run from one agent's seat. The gateway sends this page only what that agent may know.
-import { indexed, isPerson, setupOf } from "../lib/agents.js";
+import { indexed, isPerson } from "../lib/agents.js";
+import { endOf, setupOf } from "../lib/events.js";
 import { spaced } from "../lib/format.js";
 import { useHold } from "../lib/hold.js";
 import { useLoaded } from "../lib/hooks.js";
 import { useKept } from "../lib/kept.js";
 import { useLog } from "../lib/log.js";
 import { html, useMemo } from "../lib/ui.js";
-import { Card, Facts, Loading, Persona } from "../parts/basics.js";
+import { Card, Checkbox, Facts, Loading, Persona } from "../parts/basics.js";
 import { Composer } from "../parts/composer.js";
 import { Frame } from "../parts/frame.js";
 import { Offers } from "../parts/offers.js";
@@ -65,7 +66,7 @@ export function Seat({ info, reload, as, scoped }) {
   const [waitsForMe, setWaitsForMe] = useKept("hold", true);
 
   const me = agents?.find(({ driver }) => driver);
-  const ended = events.at(-1)?.type === "run.ended" ? events.at(-1) : null;
+  const ended = endOf(events);
   const live = !ended && info.status !== "ended";
   const awaited = live && awaiting(events, info);
   // The status and the log arrive apart, and the moves of one moment do not fit another.
@@ -78,12 +79,7 @@ export function Seat({ info, reload, as, scoped }) {
   const tools = html`
     <div class="row">
       <${NewestButton} turns=${turns} />
-      ${
-        mayHold &&
-        html`<label class="choice">
-          <input type="checkbox" checked=${waitsForMe} onChange=${() => setWaitsForMe(!waitsForMe)} />Wait while I type
-        </label>`
-      }
+      ${mayHold && html`<${Checkbox} checked=${waitsForMe} onChange=${setWaitsForMe}>Wait while I type<//>`}
     </div>
   `;
   return html`

@@ -22,12 +22,9 @@ function useTies(events, round, agents, who) {
     ({ type }) => type === "ties.changed" || type === "network.drawn",
   );
   return useMemo(() => {
-    const { ties, complete } = networkAt(events, round);
+    const { ties, ...shape } = networkAt(events, round);
     const known = ties.filter(({ tie }) => tie.every((id) => who(id).driver));
-    return [
-      known.map(({ tie, fresh }) => ({ ends: tie.map((id) => who(id).index), fresh })),
-      complete,
-    ];
+    return { ...shape, ties: known.map(({ tie, fresh }) => ({ ends: tie.map((id) => who(id).index), fresh })) };
   }, [changed, round, agents]);
 }
 
@@ -123,8 +120,8 @@ export function Society({ info, scenario, events, agents, who, live, ended, onFo
     const { classes, markOf } = followed ? spreadOf(followed) : colouringOf(questions.get(name), round);
     return { classes, marks: agents.map(({ id }) => markOf(id)) };
   }, [followed, questions, name, round, agents]);
-  const [layout] = useTies(events, Infinity, agents, who);
-  const [ties, complete] = useTies(events, round, agents, who);
+  const { ties: layout } = useTies(events, Infinity, agents, who);
+  const { ties, complete, directed } = useTies(events, round, agents, who);
 
   const answerOf = ({ index }) => classes.length > 0 && html`<${Swatch} ...${marks[index]}>${marks[index].text}<//>`;
   const agent = agents.find(({ id }) => id === selected);
@@ -143,6 +140,7 @@ export function Society({ info, scenario, events, agents, who, live, ended, onFo
   const tools = html`
     <div class="row">
       <small>${complete ? "everyone is tied" : counted(ties.length, "tie")}</small>
+      ${directed && ties.length > 0 && html`<small>(an arrow means “follows”)</small>`}
       ${followed && html`<button class="quiet" onClick=${() => setPost()}>Spread of “${clipped(followed.post.text, 24)}” ✕</button>`}
       ${!followed && name && html`<${Select} label="Colour by" value=${name} options=${colourings} onChange=${setAsked} />`}
     </div>
@@ -151,7 +149,7 @@ export function Society({ info, scenario, events, agents, who, live, ended, onFo
     <div class="columns society">
       <${Card} title="Network" tools=${tools}>
         <${Network}
-          ...${{ agents, layout, ties, marks }}
+          ...${{ agents, layout, ties, directed, marks }}
           selected=${agent?.index}
           onSelect=${(id) => id && setSelected(id)}
           describe=${(each) => `${each.name}: ${marks[each.index].text}`}

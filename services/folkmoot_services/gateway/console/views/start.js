@@ -5,7 +5,7 @@ import { counted } from "../lib/format.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { useKept } from "../lib/kept.js";
 import { html, useState } from "../lib/ui.js";
-import { Card, Failure, Figures, Loading, Select } from "../parts/basics.js";
+import { Card, Failure, Figures, NotLoaded, Select } from "../parts/basics.js";
 import { Editor } from "../parts/editor.js";
 
 const OWN = { name: "", kind: "yours", description: "Paste a scenario, or open a file." };
@@ -64,8 +64,7 @@ export function Start({ subject, scoped }) {
   const checkable = listed.data && !scoped && !isBlank && scenario.trim();
   const check = checkable && ((signal) => post("check", { scenario, overrides }, signal));
   const checked = useLoaded(check, { inputs: [checkable, question, seat], delay: builtIn ? 100 : 400 });
-  if (!listed.data)
-    return listed.error ? html`<${Failure} error=${listed.error} />` : html`<${Loading} />`;
+  if (!listed.data) return html`<${NotLoaded} error=${listed.error} />`;
   if (scoped && !builtIn) return html`<${Failure} error=${{ message: "This token may not start that scenario." }} />`;
 
   const setPicked = (name) => {

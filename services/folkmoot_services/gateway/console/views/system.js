@@ -4,7 +4,7 @@ import { post, request } from "../lib/api.js";
 import { ago, number } from "../lib/format.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
-import { Card, Failure, Figures, Loading, Table, Warnings } from "../parts/basics.js";
+import { Card, Failure, Figures, NotLoaded, Table, Warnings } from "../parts/basics.js";
 
 function Workers({ workers }) {
   if (!workers.length)
@@ -114,7 +114,7 @@ function Members() {
 
 export function System() {
   const { data, error, reload } = useLoaded("status", { every: 2000 });
-  if (!data) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  if (!data) return html`<${NotLoaded} error=${error} />`;
   const { runs, spend } = data;
   return html`
     <div class="heading">
