@@ -48,12 +48,17 @@ def may_start(grant: Grant | None, scenario: object) -> bool:
     return grant is None or scenario in grant.may.scenarios
 
 
+def refuse_seed(seed: int | None) -> None:
+    """Refuse a seed that comes from a scoped token."""
+    if seed is not None:
+        raise forbidden("choose the seed, which deals hidden values")
+
+
 def check_submission(grant: Grant, asked: Submission) -> None:
     """Refuse, before anything is loaded, what could reach a secret or raise the bill."""
     if not may_start(grant, asked.scenario.strip() if isinstance(asked.scenario, str) else None):
         raise forbidden("start that scenario")
-    if asked.seed is not None:
-        raise forbidden("choose the seed, which deals hidden values")
+    refuse_seed(asked.seed)
     if "." in (asked.run or ""):
         raise forbidden("put a dot in a run's id, as the parts of other runs have one")
     allowed = {f"data.{key}" for key in grant.may.data}

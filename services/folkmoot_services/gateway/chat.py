@@ -1,7 +1,7 @@
 """Turns a chat request into a scenario, and that run's events into an answer."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -18,6 +18,7 @@ from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.words import clean_text, count_tokens
 from folkmoot.errors import FolkmootError, InputError
 from folkmoot.loading.scenarios import Loaded, load_text
+from folkmoot_services.gateway.run_view import RunView
 
 BUILT_IN_MODELS = ("panel", "council")
 MAX_EARLIER = 3000
@@ -151,18 +152,16 @@ def answers_in_turns(scenario: Scenario) -> bool:
 class Answer:
     """A completion as it grows: a conversation's turns, or else the outcome."""
 
-    def __init__(
-        self, scenario: Scenario, see: Callable[[ev.Event], ev.Event | None] | None = None
-    ) -> None:
-        """`see` cuts each event down to what the asker may know."""
-        self._see, self.is_scoped = see, see is not None
+    def __init__(self, scenario: Scenario, view: RunView | None) -> None:
+        """`view` cuts each event down to what the asker may know."""
+        self._view, self.is_scoped = view, view is not None
         self._in_turns, self._names = answers_in_turns(scenario), dict[str, str]()
         self._begun = self.is_whole = False
         self.usage: Json | None = None
 
     def take(self, event: ev.Event) -> Iterator[str]:
         """Yield the text that the event adds, or raise NoAnswerError."""
-        seen = self._see(event) if self._see else event
+        seen = self._view.see(event) if self._view else event
         if isinstance(event, ev.RunStarted) and seen and self._in_turns:
             self._names = _speakers(event, seen)
         if seen:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from folkmoot.bus.run_store import LogEntry, RunInfo, RunStore
 from folkmoot.errors import UnknownRunError
 
-KEEP_ALIVE = 10.0
+QUIET_SECONDS = 10.0
+"""After this long without an event, a listener is sent a keep-alive."""
 
 _PAGE = 200
 _READ_TIMEOUT = 0.1
@@ -63,7 +64,7 @@ class Feed:
             self._watcher = asyncio.create_task(self._watch())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), KEEP_ALIVE)
+                await asyncio.wait_for(woken.wait(), QUIET_SECONDS)
         finally:
             self._waiting.pop(woken, None)
         return woken.is_set()

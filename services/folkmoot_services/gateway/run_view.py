@@ -8,6 +8,7 @@ from fastapi import Depends, Query
 from folkmoot.bus.run_store import LogEntry, RunInfo, RunStore
 from folkmoot.bus.stored_runs import compact
 from folkmoot.domain.agent_view import AgentView
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.events import Event, PersonAwaited, RunEnded
 from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
@@ -74,8 +75,14 @@ class RunView:
         return {name: as_offered(move) for name, move in moves if not (self._grant and move.when)}
 
 
-def view_for(grant: Grant) -> RunView:
-    return RunView(grant.may.speak_as, grant)
+def view_for(grant: Grant | None) -> RunView | None:
+    """Return the view of a scoped token. The operator sees everything, and has none."""
+    return RunView(grant.may.speak_as, grant) if grant else None
+
+
+async def agents_of(runs: RunStore, run: str) -> list[Agent]:
+    """Return those who take part in a run. Drawing very many of them holds nothing else up."""
+    return await in_slices(participants_in, await runs.setups(run))
 
 
 async def _view(
@@ -87,12 +94,12 @@ async def _view(
     ] = None,
 ) -> RunView | None:
     if agent is None:
-        return view_for(grant) if grant else None
+        return view_for(grant)
     if grant:
         if agent not in grant.may.speak_as:
             raise forbidden("see a run as that agent")
         return RunView([agent], grant)
-    agents = await in_slices(participants_in, await deployment.runs.setups(run))
+    agents = await agents_of(deployment.runs, run)
     return RunView([find_agent_id(agent, names_by_id(agents), run)])
 
 

@@ -32,7 +32,10 @@ def _fixed_setting(scenario: Scenario, agent: Agent) -> str:
 
 
 class AgentView:
-    """What some agents may know between them. It is given a run's events in order."""
+    """What some agents may know between them. It is given a run's events in order.
+
+    Those that it returns are numbered from 1, so that no gap shows.
+    """
 
     def __init__(self, agents: Collection[str]) -> None:
         self._own = frozenset(agents)

@@ -77,7 +77,7 @@ async def test_a_panel_in_which_nobody_answers_is_an_error(chat, stub):
 
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_run_that_nobody_waits_for_is_cancelled(chat, http, stub, stream, monkeypatch):
-    monkeypatch.setattr("folkmoot_services.gateway.feed.KEEP_ALIVE", 0.05)
+    monkeypatch.setattr("folkmoot_services.gateway.feed.QUIET_SECONDS", 0.05)
     called = []
 
     async def slow(body):

@@ -16,7 +16,7 @@ from tests.support.system import serving
 
 @pytest.fixture
 def brief_quiet(monkeypatch):
-    monkeypatch.setattr("folkmoot_services.gateway.feed.KEEP_ALIVE", 0.05)
+    monkeypatch.setattr("folkmoot_services.gateway.feed.QUIET_SECONDS", 0.05)
 
 
 async def test_the_stream_the_pages_and_the_log_agree(http, client, monkeypatch):

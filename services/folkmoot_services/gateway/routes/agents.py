@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 from folkmoot.admin.agent_inspection import MemoryRecord, interview, list_interviews, list_memories
 from folkmoot.bus.interviews import Exchange
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.participants import participants_in
 from folkmoot.errors import InputError
 from folkmoot.records.prompts import ModelCall, calls_of
-from folkmoot.slicing import in_pieces, in_slices
+from folkmoot.slicing import in_pieces
 from folkmoot_services.gateway.context import CurrentDeployment
-from folkmoot_services.gateway.shapes import Shape
+from folkmoot_services.gateway.run_view import agents_of
+from folkmoot_services.gateway.shapes import MAX_SEQ, Shape
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Agents"])
 
@@ -78,7 +78,7 @@ def _listed(key: str, items: Iterable[BaseModel], include: set[str] | None = Non
 @router.get("/agents", response_model=Agents)
 async def list_agents(run: str, deployment: CurrentDeployment) -> Response:
     """List those who take part, generated agents included."""
-    agents = await in_slices(participants_in, await deployment.runs.setups(run))
+    agents = await agents_of(deployment.runs, run)
     return _listed("agents", agents, include=_SHOWN)
 
 
@@ -94,7 +94,7 @@ async def prompts(
     deployment: CurrentDeployment,
     agent: str | None = None,
     event: Annotated[
-        int | None, Query(ge=1, le=10**15, description="Only the calls behind this `seq`.")
+        int | None, Query(ge=1, le=MAX_SEQ, description="Only the calls behind this `seq`.")
     ] = None,
 ) -> Response:
     """List every model call of a run and its children as it was sent, with the raw reply."""

@@ -24,6 +24,7 @@ from folkmoot_services.gateway.access import (
     errors_shown,
     forbidden,
     may_start,
+    refuse_seed,
 )
 from folkmoot_services.gateway.chat import (
     BUILT_IN_MODELS,
@@ -89,8 +90,7 @@ async def model(name: str, deployment: CurrentDeployment, grant: CurrentGrant) -
 
 
 def _check_scope(grant: Grant, chat: ChatRequest, scenario: Scenario) -> None:
-    if chat.seed is not None:
-        raise forbidden("choose the seed, which deals hidden values")
+    refuse_seed(chat.seed)
     if "question" not in grant.may.data:
         raise forbidden("set 'data.question'")
     if not (grant.may.speak_as if answers_in_turns(scenario) else grant.may.outcome):
@@ -118,7 +118,7 @@ async def complete(
     seed = None if chat.seed is None else chat.seed % (MAX_SEED + 1)
     origin = Origin(deployed=label_of(source), token=grant.name if grant else "")
     run = await start(deployment, loaded.document, seed, origin)
-    answer = Answer(loaded.scenario, view_for(grant).see if grant else None)
+    answer = Answer(loaded.scenario, view_for(grant))
     head: Json = {"id": run, "created": int(time.time()), "model": chat.model}
     headers = {}
     if told.omitted:

@@ -15,9 +15,9 @@ from folkmoot.errors import UnavailableError
 from folkmoot.records.export import check_exportable, export_text
 from folkmoot_services.gateway.access import SCOPED
 from folkmoot_services.gateway.context import CurrentDeployment, CurrentFeed
-from folkmoot_services.gateway.feed import KEEP_ALIVE as QUIET_SECONDS
-from folkmoot_services.gateway.feed import Feed
+from folkmoot_services.gateway.feed import QUIET_SECONDS, Feed
 from folkmoot_services.gateway.run_view import CurrentView, RunView
+from folkmoot_services.gateway.shapes import MAX_SEQ
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Events"])
 
@@ -31,8 +31,7 @@ _FILES = {
     "graphml": ("application/graphml+xml", "graphml"),
 }
 
-_MAX_SEQ = 10**15
-After = Annotated[int, Query(ge=0, le=_MAX_SEQ, description="Leave out events up to this `seq`.")]
+After = Annotated[int, Query(ge=0, le=MAX_SEQ, description="Leave out events up to this `seq`.")]
 
 
 class EventStream(StreamingResponse):
@@ -95,7 +94,7 @@ async def stream(
     feed: CurrentFeed,
     view: CurrentView,
     after: After = 0,
-    last_event_id: Annotated[int | None, Header(ge=0, le=_MAX_SEQ)] = None,
+    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_SEQ)] = None,
 ) -> Response:
     """Follow the log as server-sent events, through pauses, until the run ends."""
     info = await deployment.runs.info(run)

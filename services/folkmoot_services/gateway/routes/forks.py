@@ -4,14 +4,13 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from folkmoot.deployment import run_input
-from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
+from folkmoot.domain.participants import find_agent_id, names_by_id
 from folkmoot.domain.questions.answers import MAX_TEXT
 from folkmoot.errors import InputError
 from folkmoot.records.fork import fork as fork_run
-from folkmoot.slicing import in_slices
 from folkmoot_services.gateway.context import CurrentDeployment
 from folkmoot_services.gateway.routes.runs import Run, Speech, standing
-from folkmoot_services.gateway.run_view import RunView
+from folkmoot_services.gateway.run_view import RunView, agents_of
 from folkmoot_services.gateway.submissions import Changes
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Runs"])
@@ -41,8 +40,9 @@ async def carry_on(
     run: str, speech: Speech, response: Response, deployment: CurrentDeployment
 ) -> Run:
     """Fork an ended conversation at its end, or before its last word, and speak in the fork."""
-    agents = await in_slices(participants_in, await deployment.runs.setups(run))
-    view = RunView([agent := find_agent_id(speech.agent, names_by_id(agents), run)])
+    agents = await agents_of(deployment.runs, run)
+    agent = find_agent_id(speech.agent, names_by_id(agents), run)
+    view = RunView([agent])
     tracker = (await view.caught_up(deployment.runs, await deployment.runs.info(run))).tracker
     if (point := tracker.carry_on_point(agent)) is None or tracker.scenario is None:
         raise InputError(

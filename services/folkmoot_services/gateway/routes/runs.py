@@ -15,9 +15,7 @@ from folkmoot.deployment.deployment import Deployment
 from folkmoot.deployment.trace_link import trace_link
 from folkmoot.domain.base import Json
 from folkmoot.domain.events import EndReason, PauseReason
-from folkmoot.domain.participants import participants_in
 from folkmoot.domain.scenario import Budget
-from folkmoot.slicing import in_slices
 from folkmoot_services.gateway.access import (
     SCOPED,
     CurrentGrant,
@@ -28,7 +26,7 @@ from folkmoot_services.gateway.access import (
 )
 from folkmoot_services.gateway.context import CurrentDeployment
 from folkmoot_services.gateway.listing import page_of_runs
-from folkmoot_services.gateway.run_view import CurrentView, RunView, info_as, view_for
+from folkmoot_services.gateway.run_view import CurrentView, RunView, agents_of, info_as, view_for
 from folkmoot_services.gateway.shapes import Shape
 from folkmoot_services.gateway.submissions import (
     BODY,
@@ -120,7 +118,7 @@ async def submit(
         response.headers["Location"] = f"/api/runs/{run}"
     else:
         response.status_code = 200
-    return await standing(run, deployment, view_for(grant) if grant else None)
+    return await standing(run, deployment, view_for(grant))
 
 
 @router.get("", openapi_extra=SCOPED)
@@ -212,7 +210,7 @@ async def say(
     """Speak or vote for a human agent. The events after `seq` show whether it was accepted."""
     if grant:
         # The error for an unknown agent would name the others.
-        agents = await in_slices(participants_in, await deployment.runs.setups(run))
+        agents = await agents_of(deployment.runs, run)
         people = {agent.id for agent in agents if agent.driver == "human"}
         if speech.agent not in people.intersection(grant.may.speak_as):
             raise forbidden("speak as that agent")
