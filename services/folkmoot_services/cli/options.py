@@ -13,6 +13,10 @@ VerboseOption = Annotated[
     bool, typer.Option("--verbose", "-v", help="Also show why speakers were chosen or refused.")
 ]
 SeedOption = Annotated[int | None, typer.Option("--seed", min=0, metavar="N", help="The seed.")]
+FirstSeedOption = Annotated[
+    int | None,
+    typer.Option("--seed", min=0, metavar="N", help="The first seed; the others count up."),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change a value, as in limits.turns=6."),

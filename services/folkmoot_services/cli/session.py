@@ -14,6 +14,8 @@ from folkmoot.deployment.deployment import Deployment
 from folkmoot.deployment.process_locks import SERVING, ProcessLock
 from folkmoot.deployment.sources import find_source
 from folkmoot.domain.deployed import DeployedScenario
+from folkmoot.domain.parsing import validate
+from folkmoot.domain.scenario import Budget
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.loading.scenarios import Source
 from folkmoot.settings import Settings, load_settings
@@ -86,6 +88,11 @@ def on_stop_signal(handler: Callable[[], object]) -> Iterator[None]:
             loop.add_signal_handler(number, handler)
             stack.callback(loop.remove_signal_handler, number)
         yield
+
+
+def as_budget(tokens: int | None, calls: int | None, cost: float | None) -> Budget:
+    """Return the budget that --max-tokens, --max-calls and --max-cost give."""
+    return validate(Budget, {"tokens": tokens, "calls": calls, "cost": cost})
 
 
 def check_priced(deployment: Deployment, max_cost: float | None) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich import progress
 
 from folkmoot.deployment.deployment import Deployment
+from folkmoot.domain.scenario import Budget
 from folkmoot.studies.design import check_setup
 from folkmoot.studies.estimate import Estimate
 from folkmoot.studies.folder import REPORT, TABLE, Folder, Manifest
@@ -75,6 +76,7 @@ def _print_tables(analysis: "Analysis") -> None:
 
 
 def _announce(runner: StudyRunner, repeat: int, estimates: Sequence[Estimate | None]) -> None:
+    """Say what the study is about to run. `estimates` has one for each condition."""
     manifest, results = runner.manifest, runner.results
     left = [estimates[result.condition] for result in results.values() if not result.ended]
     note(
@@ -86,20 +88,31 @@ def _announce(runner: StudyRunner, repeat: int, estimates: Sequence[Estimate | N
         note(f"The audit repeats it with: {'; '.join(change_labels(manifest.audit).values())}.")
     if beyond := len(runner.kept.keys() - results.keys()):
         note(f"{beyond:,} more finished runs are kept. --repeat {manifest.repeat} includes them.")
-    if not left:
-        return
-    known = [each for each in left if each]
-    priced = all(each and each.cost is not None for each in left)
-    if len(known) == len(left):
-        cost = f", costing about {sum(each.cost or 0 for each in known):,.4f}" if priced else ""
-        calls, tokens = sum(each.calls for each in known), sum(each.tokens for each in known)
-        note(f"Without retries they take up to {calls:,} calls and about {tokens:,} tokens{cost}.")
-    else:
+    if left:
+        _announce_estimate(left)
+        _announce_budget(manifest.budget, is_priced=_are_priced(left))
+
+
+def _are_priced(estimates: Sequence[Estimate | None]) -> bool:
+    return all(each and each.cost is not None for each in estimates)
+
+
+def _announce_estimate(estimates: Sequence[Estimate | None]) -> None:
+    known = [each for each in estimates if each]
+    if len(known) < len(estimates):
         note("There is no estimate, as the scenario names a model profile that is not set here.")
-    if limits := manifest.budget.model_dump(exclude_none=True):
+        return
+    calls, tokens = sum(each.calls for each in known), sum(each.tokens for each in known)
+    cost = sum(each.cost or 0 for each in known)
+    costing = f", costing about {cost:,.4f}" if _are_priced(known) else ""
+    note(f"Without retries they take up to {calls:,} calls and about {tokens:,} tokens{costing}.")
+
+
+def _announce_budget(budget: Budget, *, is_priced: bool) -> None:
+    if limits := budget.model_dump(exclude_none=True):
         listed = ", ".join(f"{unit} {limit:,}" for unit, limit in limits.items())
         note(f"The study's budget: {listed}.")
-    if manifest.budget.cost and not priced:
+    if budget.cost and not is_priced:
         note("A model has no price in the settings here. Without one, --max-cost counts nothing.")
 
 

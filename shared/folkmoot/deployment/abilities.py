@@ -15,10 +15,11 @@ _NEVER_CALLED = "http://services.invalid"
 
 def unknown_to(hosts: Sequence[HostInfo], scenario: Scenario) -> list[str]:
     """Return a sentence for each plugin or profile that a process which needs it lacks."""
-    return list(dict.fromkeys(_unknown_to(hosts, scenario)))
+    sentences = *_unknown_plugins(hosts, scenario), *_unknown_profiles(hosts, scenario)
+    return list(dict.fromkeys(sentences))
 
 
-def _unknown_to(hosts: Sequence[HostInfo], scenario: Scenario) -> Iterator[str]:
+def _unknown_plugins(hosts: Sequence[HostInfo], scenario: Scenario) -> Iterator[str]:
     for call in scenario.plugin_calls():
         # The dialogue service refuses a scenario whose plugins it does not have.
         for service in (_RUN_BY[call.kind], "dialogue"):
@@ -33,6 +34,9 @@ def _unknown_to(hosts: Sequence[HostInfo], scenario: Scenario) -> Iterator[str]:
                     f"{fix} where the services run."
                 )
                 break
+
+
+def _unknown_profiles(hosts: Sequence[HostInfo], scenario: Scenario) -> Iterator[str]:
     for name in _profiles_of(scenario):
         for host in hosts:
             if "agent" in host.services and host.profiles is not None and name not in host.profiles:

@@ -8,11 +8,15 @@ SERVING = "serving"
 """Held by each process that serves the shared queues of the private Redis."""
 
 
+def lock_path(home: Path, namespace: str, name: str) -> Path:
+    return home.expanduser() / "claims" / f"{namespace}.{name}"
+
+
 class ProcessLock:
     """A lock that any number of processes hold, and that the kernel drops when they die."""
 
     def __init__(self, home: Path, namespace: str, name: str) -> None:
-        self._path = home.expanduser() / "claims" / f"{namespace}.{name}"
+        self._path = lock_path(home, namespace, name)
         self._descriptor: int | None = None
 
     def take(self) -> None:

@@ -75,12 +75,10 @@ async def resume(
     verbose: opt.VerboseOption = False,
 ) -> int:
     """Carry paused runs on, and follow them."""
-    from folkmoot.domain.parsing import validate
-    from folkmoot.domain.scenario import Budget
     from folkmoot_services.cli.follow import follow
-    from folkmoot_services.cli.session import check_priced, connect
+    from folkmoot_services.cli.session import as_budget, check_priced, connect
 
-    budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
+    budget = as_budget(max_tokens, max_calls, max_cost)
     runs = list(dict.fromkeys(runs))
     async with connect(plugins) as deployment:
         check_priced(deployment, max_cost)

@@ -18,9 +18,7 @@ async def study(
     repeat: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Seeds for each condition; at first 5.")
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="The first seed; the others count up.")
-    ] = None,
+    seed: opt.FirstSeedOption = None,
     assignments: opt.SetOption = None,
     audit: Annotated[
         bool, typer.Option("--audit", help="Repeat it under changes that should not matter.")
@@ -47,15 +45,13 @@ async def study(
     Writes runs.csv and report.html. The same command again goes on where it stopped.
     A budget is for the whole study.
     """
-    from folkmoot.domain.parsing import validate
-    from folkmoot.domain.scenario import Budget
     from folkmoot.studies.design import Plan, check_design, manifest_for
     from folkmoot.studies.folder import Folder
-    from folkmoot_services.cli.session import connect, find_scenario
+    from folkmoot_services.cli.session import as_budget, connect, find_scenario
     from folkmoot_services.cli.studying import conduct
     from folkmoot_services.cli.terminal import note
 
-    budget = validate(Budget, {"tokens": max_tokens, "calls": max_calls, "cost": max_cost})
+    budget = as_budget(max_tokens, max_calls, max_cost)
     plan = Plan(
         await find_scenario(scenario),
         assignments or (),

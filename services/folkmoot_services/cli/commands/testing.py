@@ -2,11 +2,14 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from folkmoot_services.cli import options as opt
+
+if TYPE_CHECKING:
+    from folkmoot.studies.test_report import TestedRun, TestResult
 
 
 async def test(
@@ -18,9 +21,7 @@ async def test(
             min=0, max=1, metavar="SHARE", help="The share of runs in which each must hold."
         ),
     ] = 1,
-    seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="The first seed; the others count up.")
-    ] = None,
+    seed: opt.FirstSeedOption = None,
     baseline: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="An earlier test to compare with. The first makes it."),
@@ -36,40 +37,68 @@ async def test(
     """Run a scenario many times, and check what it `expect`s."""
     from folkmoot.loading.scenarios import load
     from folkmoot.studies import test_files
-    from folkmoot.studies.test_report import TestedRun, conclude
+    from folkmoot.studies.test_report import conclude
     from folkmoot.studies.testing import run_tests
-    from folkmoot_services.cli import terminal
     from folkmoot_services.cli.session import connect, find_scenario
+    from folkmoot_services.cli.terminal import warn
 
     loaded = load(await find_scenario(scenario), assignments or ())
     before = test_files.read_baseline(baseline) if baseline else None
-
-    def show(run: TestedRun) -> None:
-        failed = [name for name, held in run.held.items() if not held]
-        verdict = "error" if run.error else f"failed {', '.join(failed)}" if failed else "passed"
-        terminal.note(f"Seed {run.seed}: {verdict}.")
-
     async with connect(plugins) as deployment:
-        runs = await run_tests(deployment, loaded, seed, repeat, show)
-    options = [word for each in assignments or () for word in ("--set", each)]
-    options += [word for each in plugins or () for word in ("--plugin", each)]
-    command = f"folkmoot test {shlex.join([scenario, *options])} --repeat 1 --seed {{seed}}"
+        runs = await run_tests(deployment, loaded, seed, repeat, _show_verdict)
+    command = _command_for_one_seed(scenario, assignments or [], plugins or [])
     result = conclude(runs, list(loaded.scenario.expect), min_pass, command, before)
-    if as_json:
-        for row in result.expectations:
-            terminal.print_json({"type": "expectation", **row})
-        for run in runs:
-            terminal.print_json({"type": "run", **run.model_dump(exclude={"is_stuck"})})
-    else:
-        terminal.out.print(terminal.safe(result), soft_wrap=True)
+    _show_result(result, runs, as_json=as_json)
     if before is not None and not any(row["change"] for row in result.expectations):
-        terminal.warn("The baseline has none of these expectations and seeds, so it was not used.")
-    for folder in filter(None, (out, baseline if before is None else None)):
-        if result.errors:
-            terminal.note(f"A test with errors is no baseline, so {folder} is left as it was.")
-        else:
-            test_files.write_baseline(folder, runs)
-            terminal.note(f"Saved this test as the baseline {folder}.")
+        warn("The baseline has none of these expectations and seeds, so it was not used.")
+    if out:
+        _save_baseline(out, result, runs)
+    if baseline and before is None:
+        _save_baseline(baseline, result, runs)
     if junit:
         test_files.write_junit(junit, loaded.scenario.name, result, runs, command)
     return int(not result.passed)
+
+
+def _command_for_one_seed(scenario: str, assignments: list[str], plugins: list[str]) -> str:
+    """Return the command that repeats a run, once its seed is put in place of `{seed}`."""
+    words = ["folkmoot", "test", scenario]
+    for assignment in assignments:
+        words += ["--set", assignment]
+    for plugin in plugins:
+        words += ["--plugin", plugin]
+    return shlex.join(words) + " --repeat 1 --seed {seed}"
+
+
+def _show_verdict(run: "TestedRun") -> None:
+    from folkmoot_services.cli.terminal import note
+
+    if run.error:
+        note(f"Seed {run.seed}: error.")
+    elif failed := [name for name, held in run.held.items() if not held]:
+        note(f"Seed {run.seed}: failed {', '.join(failed)}.")
+    else:
+        note(f"Seed {run.seed}: passed.")
+
+
+def _show_result(result: "TestResult", runs: list["TestedRun"], *, as_json: bool) -> None:
+    from folkmoot_services.cli.terminal import out, print_json, safe
+
+    if not as_json:
+        out.print(safe(result), soft_wrap=True)
+        return
+    for row in result.expectations:
+        print_json({"type": "expectation", **row})
+    for run in runs:
+        print_json({"type": "run", **run.model_dump(exclude={"is_stuck"})})
+
+
+def _save_baseline(folder: Path, result: "TestResult", runs: list["TestedRun"]) -> None:
+    from folkmoot.studies.test_files import write_baseline
+    from folkmoot_services.cli.terminal import note
+
+    if result.errors:
+        note(f"A test with errors is no baseline, so {folder} is left as it was.")
+    else:
+        write_baseline(folder, runs)
+        note(f"Saved this test as the baseline {folder}.")

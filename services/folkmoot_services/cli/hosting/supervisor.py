@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from folkmoot.bus.names import PROCESSORS, WORKERS, address
+from folkmoot.deployment.process_locks import lock_path
 from folkmoot.errors import InputError, UnavailableError
 from folkmoot.plugins.plugin import in_thread
 from folkmoot.settings import Settings
@@ -145,7 +146,7 @@ def _plan(settings: Settings, workers: int) -> list[SupervisedProcess]:
 
 def _only_supervisor(settings: Settings) -> AbstractContextManager[object]:
     """Take the lock that lets one `up` run in a namespace."""
-    path = settings.home.expanduser() / "claims" / f"{settings.namespace}.up"
+    path = lock_path(settings.home, settings.namespace, "up")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path).acquire(timeout=0)

@@ -78,16 +78,21 @@ class View:
             case NewsArrived():
                 out.print(safe(f"\n{event.source or 'News'}: {event.text}", "italic"))
             case RunEnded():
-                self.close()
-                out.print(safe(f"\n{ending(event)}", "bold"))
-                if event.reason == "failed":
-                    complain(event.detail)
-                elif event.detail and not (self.live and event.detail.startswith(NO_ANSWERS)):
-                    out.print(safe(event.detail))
-                has_arms = bool(arm_tables(self._for_arms))
-                self.show_outcome(
-                    {k: v for k, v in event.outcome.items() if k != BY_ARM or not has_arms}
-                )
+                self._show_end(event)
+
+    def _show_end(self, event: RunEnded) -> None:
+        self.close()
+        out.print(safe(f"\n{ending(event)}", "bold"))
+        # A command that follows a run warns of this itself, as it exits.
+        is_warned_of = self.live and event.detail.startswith(NO_ANSWERS)
+        if event.reason == "failed":
+            complain(event.detail)
+        elif event.detail and not is_warned_of:
+            out.print(safe(event.detail))
+        outcome = dict(event.outcome)
+        if arm_tables(self._for_arms):
+            outcome.pop(BY_ARM, None)
+        self.show_outcome(outcome)
 
     def aside(self, text: str) -> None:
         out.print(safe(f"  ({text})", "dim"))
