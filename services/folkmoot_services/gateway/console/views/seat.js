@@ -1,12 +1,13 @@
 // A run from one agent's seat. The gateway sends this page only what that agent may know.
-import { indexed, isPerson, setupOf } from "../lib/agents.js";
+import { indexed, isPerson } from "../lib/agents.js";
+import { endOf, setupOf } from "../lib/events.js";
 import { spaced } from "../lib/format.js";
 import { useHold } from "../lib/hold.js";
 import { useLoaded } from "../lib/hooks.js";
 import { useKept } from "../lib/kept.js";
 import { useLog } from "../lib/log.js";
 import { html, useMemo } from "../lib/ui.js";
-import { Card, Facts, Loading, Persona } from "../parts/basics.js";
+import { Card, Checkbox, Facts, Loading, Persona } from "../parts/basics.js";
 import { Composer } from "../parts/composer.js";
 import { Frame } from "../parts/frame.js";
 import { Offers } from "../parts/offers.js";
@@ -45,10 +46,10 @@ function usePeople(info, scoped) {
   return data?.agents.filter(isPerson).length;
 }
 
-const You = ({ me, others }) => html`
+const You = ({ me, setting, others }) => html`
   <${Card} title="You">
     <h3><bdi>${me.name}</bdi> <small>${me.role}</small></h3>
-    ${me.setting && html`<p dir="auto">${me.setting}</p>`}
+    ${setting && html`<p dir="auto">${setting}</p>`}
     ${me.persona && html`<${Persona} of=${me.persona} />`}
     ${Object.keys(me.private).length > 0 && html`<div><small>Only you know</small><${Facts} of=${me.private} /></div>`}
     ${others.length > 0 && html`<small>With you: ${others.map(({ name }) => name).join(", ")}</small>`}
@@ -65,7 +66,7 @@ export function Seat({ info, reload, as, scoped }) {
   const [waitsForMe, setWaitsForMe] = useKept("hold", true);
 
   const me = agents?.find(({ driver }) => driver);
-  const ended = events.at(-1)?.type === "run.ended" ? events.at(-1) : null;
+  const ended = endOf(events);
   const live = !ended && info.status !== "ended";
   const awaited = live && awaiting(events, info);
   // The status and the log arrive apart, and the moves of one moment do not fit another.
@@ -78,12 +79,7 @@ export function Seat({ info, reload, as, scoped }) {
   const tools = html`
     <div class="row">
       <${NewestButton} turns=${turns} />
-      ${
-        mayHold &&
-        html`<label class="choice">
-          <input type="checkbox" checked=${waitsForMe} onChange=${() => setWaitsForMe(!waitsForMe)} />Wait while I type
-        </label>`
-      }
+      ${mayHold && html`<${Checkbox} checked=${waitsForMe} onChange=${setWaitsForMe}>Wait while I type<//>`}
     </div>
   `;
   return html`
@@ -106,7 +102,7 @@ export function Seat({ info, reload, as, scoped }) {
               ${!scoped && html`<a href=${observerLink(info.run)}>See the outcome, and all that was kept from you</a>`}
             <//>`
           }
-          ${me && html`<${You} me=${me} others=${agents.filter((agent) => agent !== me)} />`}
+          ${me && html`<${You} me=${me} setting=${setup.scenario.setting} others=${agents.filter((agent) => agent !== me)} />`}
           <${Offers} turns=${turns} who=${who} />
         </div>
       </div>`
