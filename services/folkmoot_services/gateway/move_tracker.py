@@ -51,7 +51,7 @@ class MoveTracker:
             case ev.RunEnded():
                 self._ending = event.reason
 
-    def _set_up(self, setup: ev.RunStarted | ev.RunForked) -> None:
+    def _set_up(self, setup: ev.Setup) -> None:
         if isinstance(setup, ev.RunStarted):
             self._started = setup
         if setup.scenario.get("kind") != "conversation":

@@ -8,10 +8,9 @@ from fastapi import Depends, Query
 from folkmoot.bus.run_store import LogEntry, RunInfo, RunStore
 from folkmoot.bus.stored_runs import compact
 from folkmoot.domain.agent_view import AgentView
-from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Json
 from folkmoot.domain.events import Event, PersonAwaited, RunEnded
-from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
+from folkmoot.domain.participants import find_agent_id, names_by_id
 from folkmoot.slicing import in_slices, paced
 from folkmoot_services.gateway.access import CurrentGrant, forbidden
 from folkmoot_services.gateway.context import CurrentDeployment
@@ -80,11 +79,6 @@ def view_for(grant: Grant | None) -> RunView | None:
     return RunView(grant.may.speak_as, grant) if grant else None
 
 
-async def agents_of(runs: RunStore, run: str) -> list[Agent]:
-    """Return those who take part in a run. Drawing very many of them holds nothing else up."""
-    return await in_slices(participants_in, await runs.setups(run))
-
-
 async def _view(
     run: str,
     deployment: CurrentDeployment,
@@ -99,7 +93,7 @@ async def _view(
         if agent not in grant.may.speak_as:
             raise forbidden("see a run as that agent")
         return RunView([agent], grant)
-    agents = await agents_of(deployment.runs, run)
+    agents = await deployment.runs.participants(run)
     return RunView([find_agent_id(agent, names_by_id(agents), run)])
 
 

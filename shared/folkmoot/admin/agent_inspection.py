@@ -15,7 +15,7 @@ from folkmoot.domain.anonymity import YOU
 from folkmoot.domain.base import Frozen, Json
 from folkmoot.domain.expressions import UNDECIDED, ExpressionError, show, template
 from folkmoot.domain.memory import PINNED, Retrieval
-from folkmoot.domain.participants import all_agents, find_agent_id, names_by_id, participants_in
+from folkmoot.domain.participants import all_agents, find_agent_id, names_by_id
 from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.society.scenario import Society
 from folkmoot.domain.validation import parse_scenario
@@ -24,7 +24,6 @@ from folkmoot.errors import InputError
 from folkmoot.memory.final_state import FinalAgentState, final_state
 from folkmoot.memory.projection import Memory
 from folkmoot.memory.snapshots import Snapshot, read_log
-from folkmoot.slicing import in_slices
 
 MAX_QUERY = 20_000
 
@@ -109,7 +108,7 @@ async def list_memories(deployment: Deployment, run: str, agent: str) -> list[Me
 
 async def list_interviews(deployment: Deployment, run: str, agent: str) -> list[Exchange]:
     """Return what the agent has been asked, oldest first."""
-    agents = await in_slices(participants_in, await deployment.runs.setups(run))
+    agents = await deployment.runs.participants(run)
     agent = find_agent_id(agent, names_by_id(agents), run)
     return await InterviewStore(deployment.runs, run).exchanges(agent)
 
@@ -177,7 +176,7 @@ async def _panel_of_one(
     run, setup_seq = state.snapshot.run, state.snapshot.setup_seq
     (started,) = await deployment.runs.events(run, upto=1)
     (setup,) = await deployment.runs.events(run, setup_seq - 1, setup_seq)
-    assert isinstance(setup, ev.RunStarted | ev.RunForked)
+    assert isinstance(setup, ev.Setup)
     assert isinstance(started, ev.RunStarted)
     scenario = await asyncio.to_thread(parse_scenario, setup.scenario)
     people = await asyncio.to_thread(all_agents, scenario, started)

@@ -7,7 +7,14 @@ from typing import Literal, NamedTuple
 from folkmoot.bus.notices import notice_of
 from folkmoot.bus.scripts import Scripts
 from folkmoot.bus.stream_entries import Envelope, flat
-from folkmoot.domain.events import Event, RunEnded, RunForked, RunPaused, RunStarted, parse_event
+from folkmoot.domain.events import (
+    Event,
+    RunEnded,
+    RunPaused,
+    RunStarted,
+    Setup,
+    parse_event,
+)
 from folkmoot.domain.scenario import Budget
 from folkmoot.telemetry.run_ids import run_traceparent
 
@@ -66,7 +73,7 @@ def initial_status(started: RunStarted, service: str) -> dict[str, str]:
     return record | trace_fields(started)
 
 
-def trace_fields(setup: RunStarted | RunForked) -> dict[str, str]:
+def trace_fields(setup: Setup) -> dict[str, str]:
     """Return the status fields that say where a top-level run is traced."""
     return {"trace_id": setup.trace_id, "traceparent": run_traceparent(setup)}
 

@@ -11,10 +11,12 @@ from pydantic import ConfigDict, Field
 from folkmoot.bus.connection import Connection
 from folkmoot.bus.journal import unpack
 from folkmoot.bus.names import RUN_ID
+from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.domain.events import FORMAT, Event, RunForked, RunStarted, parse_event
+from folkmoot.domain.events import FORMAT, Event, RunForked, Setup, parse_event
+from folkmoot.domain.participants import participants_in
 from folkmoot.errors import InputError, UnknownRunError
-from folkmoot.slicing import paced_async
+from folkmoot.slicing import in_slices, paced_async
 
 ADJUSTED = "adjusted:"
 """Starts the name of each count of adjustments in a run's status."""
@@ -233,18 +235,19 @@ class RunStore:
     async def events(self, run: str, after: int = 0, upto: int | None = None) -> list[Event]:
         return await parse_entries(await self.entries(run, after, upto))
 
-    async def setup(self, run: str) -> RunStarted | RunForked:
+    async def setup(self, run: str) -> Setup:
         """Return the event that holds the scenario and seed in force."""
         seq = int((await self.meta(run)).get("setup_seq", 1))
         events = await self.events(run, seq - 1, seq)
-        if not events or not isinstance(events[0], RunStarted | RunForked):
+        if not events or not isinstance(events[0], Setup):
             raise UnknownRunError(run)
         return events[0]
 
-    async def setups(self, run: str) -> list[Event]:
-        """Return the first event and, in a fork, the latest setup. They say who is in the run."""
+    async def participants(self, run: str) -> list[Agent]:
+        """Return those who take part in a run. Drawing very many of them holds nothing else up."""
         setup = await self.setup(run)
-        return [*await self.events(run, upto=1), setup] if setup.seq > 1 else [setup]
+        first = await self.events(run, upto=1) if setup.seq > 1 else []
+        return await in_slices(participants_in, [*first, setup])
 
     async def journal(self, run: str) -> dict[str, Json]:
         raw: Any = await self._with_retry(lambda: self.redis.hgetall(self.keys.journal(run)))

@@ -17,7 +17,7 @@ from folkmoot.bus.run_store import ADJUSTED, LogEntry, RunStore, usage_in
 from folkmoot.bus.scripts import lua_source
 from folkmoot.bus.stream_entries import Envelopes, pairs
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.domain.events import RunEnded, RunForked, RunPaused, RunStarted
+from folkmoot.domain.events import RunEnded, RunPaused, RunStarted, Setup
 from folkmoot.domain.forks import CHANGING_EVENTS, forks_in
 from folkmoot.domain.messages import Inject, Proceed, Say
 from folkmoot.domain.scenario import Budget
@@ -126,7 +126,7 @@ def _meta(stored: StoredRun, scope: str) -> dict[str, str]:
     started, last = stored.entries[0].event(), stored.entries[-1].event()
     assert isinstance(started, RunStarted)
     setup = next((e.event() for e in reversed(stored.entries) if e.is_a("run.forked")), started)
-    assert isinstance(setup, RunStarted | RunForked)
+    assert isinstance(setup, Setup)
     standing = stored.standing
     meta = initial_status(started, KINDS[started.scenario.get("kind", "conversation")].service)
     meta |= {

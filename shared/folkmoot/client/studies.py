@@ -21,8 +21,9 @@ from folkmoot.records.rows import run_rows
 from folkmoot.records.tables import with_same_keys
 from folkmoot.studies.design import Plan, check_design, check_setup, manifest_for
 from folkmoot.studies.folder import Folder, Manifest
+from folkmoot.studies.parallel import MOST_PARALLEL
 from folkmoot.studies.results import Result
-from folkmoot.studies.runner import MOST_PARALLEL, StudyRunner
+from folkmoot.studies.runner import StudyRunner
 
 log = logging.getLogger(__name__)
 

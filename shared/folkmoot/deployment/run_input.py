@@ -5,12 +5,11 @@ from typing import Any
 
 from folkmoot.bus.control import RunControl
 from folkmoot.domain.messages import Inject, Say
-from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
+from folkmoot.domain.participants import find_agent_id, names_by_id
 from folkmoot.domain.plain_data import check_plain
 from folkmoot.domain.questions.answers import MAX_TEXT
 from folkmoot.domain.words import clean_text
 from folkmoot.errors import InputError
-from folkmoot.slicing import in_slices
 
 
 async def say(
@@ -21,7 +20,7 @@ async def say(
     move: str | None = None,
     fields: Mapping[str, Any] | None = None,
 ) -> Say:
-    agents = await in_slices(participants_in, await control.runs.setups(run))
+    agents = await control.runs.participants(run)
     humans = names_by_id(one for one in agents if one.driver == "human")
     agent = find_agent_id(agent, humans, run, "`driver: human` agent")
     move, values = check_plain({"move": move})["move"], check_plain(dict(fields or {}))

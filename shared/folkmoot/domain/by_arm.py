@@ -18,9 +18,9 @@ BY_ARM = "by_arm"
 """The key of an outcome: for each factor, each value's name and each arm, a summary."""
 
 MOST_ARMS = 20
-_MOST_CATEGORIES = 12
+MOST_CATEGORIES = 12
 """A text that is not an option is counted if it has no more different values than this."""
-_LONGEST_CATEGORY = 40
+LONGEST_CATEGORY = 40
 
 
 def by_arm(
@@ -81,9 +81,7 @@ def _categories(values: list[Any], options: list[str] | None) -> list[str] | Non
     seen = sorted(set(map(show, values)))
     if options is not None:
         return list(dict.fromkeys((*options, *seen))) if options else []
-    return (
-        seen if len(seen) <= _MOST_CATEGORIES and max(map(len, seen)) <= _LONGEST_CATEGORY else []
-    )
+    return seen if len(seen) <= MOST_CATEGORIES and max(map(len, seen)) <= LONGEST_CATEGORY else []
 
 
 def _summary(weighted: list[tuple[Any, float]], categories: list[str] | None) -> Json:

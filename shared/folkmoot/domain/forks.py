@@ -45,7 +45,7 @@ class ForkReader:
     """Is given a log's events in order, and describes each fork among them."""
 
     def __init__(self) -> None:
-        self._setup: ev.RunStarted | ev.RunForked | None = None
+        self._setup: ev.Setup | None = None
         self._world: Json = {}
         self._turns = 0
         self.point = "at the beginning"
@@ -56,7 +56,7 @@ class ForkReader:
         if isinstance(event, ev.RunForked) and self._setup:
             changes = _changes(self._setup, self._world, event)
             fork = Fork(event.source, event.seq - 1, self.point, changes)
-        if isinstance(event, ev.RunStarted | ev.RunForked):
+        if isinstance(event, ev.Setup):
             self._setup = event
         self._world = world_after(self._world, event)
         self.point = self._point_after(event) or self.point
@@ -83,7 +83,7 @@ def forks_in(events: Iterable[ev.Event]) -> list[Fork]:
     return [fork for event in paced(events) if (fork := reader.see(event))]
 
 
-def _changes(before: ev.RunStarted | ev.RunForked, world: Json, fork: ev.RunForked) -> list[str]:
+def _changes(before: ev.Setup, world: Json, fork: ev.RunForked) -> list[str]:
     # A scenario has the first values of the world and may have no seed, so both are replaced.
     old = before.scenario | {"world": world, "seed": str(before.seed)}
     new = fork.scenario | {"world": world | fork.world, "seed": str(fork.seed)}

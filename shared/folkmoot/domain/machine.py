@@ -18,6 +18,7 @@ from folkmoot.domain.events import (
     RunForked,
     RunPaused,
     RunStarted,
+    Setup,
     ToolEvent,
 )
 from folkmoot.domain.expressions import ExpressionError
@@ -142,7 +143,7 @@ class Machine(ABC, Generic[S]):
                 self.apply(event)
             checkpoint()
 
-    def _adopt(self, event: RunStarted | RunForked) -> None:
+    def _adopt(self, event: Setup) -> None:
         self.scenario = parse_scenario(event.scenario)  # type: ignore[assignment]
         self.setup, self.seed, self.instance = event, event.seed, event.identity
         self.configure()

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Frozen, Json, Sampling
-from folkmoot.domain.events import EndReason, RunStarted
+from folkmoot.domain.events import MARKS, EndReason, RunStarted
 from folkmoot.domain.memory import Recall
 from folkmoot.domain.questions.chains import Step
 from folkmoot.domain.questions.fields import ResolvedField
@@ -229,7 +229,7 @@ class ModelReply(Reply):
     @property
     def marks(self) -> Json:
         """The marks, as the keys of an event."""
-        return {"edited": self.edited, "clarified": self.clarified, "scripted": self.scripted}
+        return {mark: getattr(self, mark) for mark in MARKS}
 
 
 class Proposal(ModelReply, tag="Proposal"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from folkmoot.domain.agents import Agent
-from folkmoot.domain.events import Event, RunForked, RunStarted
+from folkmoot.domain.events import Event, RunStarted, Setup
 from folkmoot.domain.scenario import Scenario
 from folkmoot.domain.validation import parse_scenario
 from folkmoot.errors import InputError, suggest
@@ -24,7 +24,7 @@ def participants(scenario: Scenario, started: RunStarted) -> list[Agent]:
 
 def participants_in(events: Iterable[Event]) -> list[Agent]:
     """Return the participants at the end of a log. A run whose scenario was refused has none."""
-    setups = [event for event in events if isinstance(event, RunStarted | RunForked)]
+    setups = [event for event in events if isinstance(event, Setup)]
     started, latest = setups[0], setups[-1]
     assert isinstance(started, RunStarted)
     return participants(parse_scenario(latest.scenario), started) if latest.scenario else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from folkmoot.bus.run_store import LogEntry, RunStore, instance_in
-from folkmoot.domain.events import RunForked, RunStarted
+from folkmoot.domain.events import RunStarted, Setup
 from folkmoot.domain.participants import find_agent_id
 from folkmoot.errors import InputError, UnknownRunError
 from folkmoot.memory.projection import MEMORY_EVENTS, AgentMemories, MemorySetup, RunMemories
@@ -103,7 +103,7 @@ class SnapshotCache:
         def parse() -> MemorySetup:
             event = entries[0].event()
             started = event if seq == 1 else first[0].event()
-            assert isinstance(event, RunStarted | RunForked)
+            assert isinstance(event, Setup)
             assert isinstance(started, RunStarted)
             if not event.scenario:
                 raise InputError(f"The scenario of the run {run} was refused, so it has no agents.")

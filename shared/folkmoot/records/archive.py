@@ -22,7 +22,7 @@ from folkmoot.bus.stored_runs import (
 )
 from folkmoot.deployment.deployment import Deployment
 from folkmoot.domain.base import Json
-from folkmoot.domain.events import FORMAT, RunForked, RunPaused, RunStarted
+from folkmoot.domain.events import FORMAT, RunPaused, RunStarted, Setup
 from folkmoot.domain.validation import accept_scenario, parse_scenario
 from folkmoot.errors import InputError, UnknownRunError
 from folkmoot.loading.text import MAX_FILE_BYTES, read_text, unfenced
@@ -165,7 +165,7 @@ class ArchiveReader:
             parent = event.within.parent if event.within else None
             if parent != (None if stored.run == self.root else self.root):
                 raise ValueError
-        if isinstance(event, RunStarted | RunForked) and event.scenario:
+        if isinstance(event, Setup) and event.scenario:
             parse_scenario(event.scenario)
 
 

@@ -13,7 +13,7 @@ def arm_tables(events: Sequence[ev.Event]) -> list[Table]:
     phases: dict[str, dict[int | None, Json]] = {}
     is_assigned = is_weighted = False
     for event in events:
-        if isinstance(event, ev.RunStarted | ev.RunForked):
+        if isinstance(event, ev.Setup):
             is_assigned = bool(event.scenario.get("assign"))
             is_weighted = bool((event.scenario.get("report") or {}).get("weight"))
         elif isinstance(event, ev.PhaseClosed) and event.by_arm:

@@ -44,7 +44,7 @@ async def fork(
     past = _shared_past(await parse_entries(source.entries), at)
     if at is not None:
         _check_outside_tool_use(past, source.entries)
-    setup = next(e for e in reversed(past) if isinstance(e, ev.RunStarted | ev.RunForked))
+    setup = ev.latest_setup(past)
     if not setup.scenario:
         raise InputError(f"The scenario of {run} was refused, so there is nothing to fork.")
     check_seed(seed)
@@ -92,7 +92,7 @@ def start_of(events: Sequence[ev.Event], unit: str, number: int) -> int:
     return starts[number - 1]
 
 
-def _seed(given: int | None, scenario: Scenario, setup: ev.RunStarted | ev.RunForked) -> int:
+def _seed(given: int | None, scenario: Scenario, setup: ev.Setup) -> int:
     """Return the seed that is given, or else one that the changes set, or else the source's."""
     if given is not None:
         return given

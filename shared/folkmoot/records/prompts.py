@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from folkmoot.deployment.deployment import Deployment
 from folkmoot.domain.base import Frozen, Json
-from folkmoot.domain.participants import find_agent_id, names_by_id, participants_in
+from folkmoot.domain.participants import find_agent_id, names_by_id
 from folkmoot.llm.request_builder import chat_messages
 from folkmoot.llm.types import Prompt
 from folkmoot.records.recorded_calls import is_reworded
 from folkmoot.records.replay import DivergenceError, Replayer
-from folkmoot.slicing import in_slices
 
 
 class ModelCall(Frozen):
@@ -46,7 +45,7 @@ async def each_call(
     """Give `on_call` the calls of a run and its children, in the order of the log."""
     await deployment.runs.meta(run)
     if agent is not None:
-        agents = await in_slices(participants_in, await deployment.runs.setups(run))
+        agents = await deployment.runs.participants(run)
         agent = find_agent_id(agent, names_by_id(agents), run)
     played: set[str] = set()
 

@@ -10,12 +10,12 @@ from folkmoot.domain.validation import parse_scenario
 from folkmoot.records.tables import flatten, with_same_keys
 from folkmoot.slicing import paced
 
-_DETAILS = {"chain", "order", "edited", "clarified", "scripted"}
+_DETAILS = {"chain", "order", *ev.MARKS}
 
 
 def respondent_rows(events: Sequence[ev.Event]) -> list[Json] | None:
     """Return the rows of a panel that has `questions`, or None for any other run."""
-    setup = next(e for e in reversed(events) if isinstance(e, ev.RunStarted | ev.RunForked))
+    setup = ev.latest_setup(events)
     if not setup.scenario.get("questions"):
         return None
     panel = parse_scenario(setup.scenario)

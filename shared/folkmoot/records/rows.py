@@ -18,7 +18,6 @@ from folkmoot.records.tool_events import tool_cells, tools_by_key
 from folkmoot.slicing import in_slices, paced
 
 COLUMNS = ("run", "seq", "type", "round", "turn", "name", "agent", "text", "answer")
-_MARKS = ("edited", "clarified", "scripted")
 
 
 async def run_rows(runs: RunStore, run: str) -> list[Json]:
@@ -83,7 +82,7 @@ def _note_details(share: ev.PollAnswered, details: defaultdict[str, Json]) -> No
         details[agent]["order"] = order
     for agent, probabilities in share.probabilities.items():
         details[agent]["probability"] = probabilities
-    for mark in _MARKS:
+    for mark in ev.MARKS:
         for agent in getattr(share, mark):
             details[agent][mark] = True
 
@@ -118,7 +117,7 @@ def _row(kind: str, name: str | None, agent: str | None, **more: Any) -> Json:
 
 def _marks(event: ev.Event) -> Json:
     """Return the marks that are set, so that most tables need no column for them."""
-    return event.model_dump(include=set(_MARKS), exclude_defaults=True)
+    return event.model_dump(include=set(ev.MARKS), exclude_defaults=True)
 
 
 def _rows(event: ev.Event, turn: int) -> Iterator[Json]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from folkmoot.domain.adjustments import describe_adjustments
 from folkmoot.domain.base import Json
+from folkmoot.domain.by_arm import LONGEST_CATEGORY, MOST_CATEGORIES
 from folkmoot.domain.events import NO_ANSWERS
 from folkmoot.domain.expressions import show
 from folkmoot.errors import suggest
@@ -20,9 +21,6 @@ from folkmoot.studies.intervals import Interval
 from folkmoot.studies.outcome_names import Meaning, Unit, meaning_of, spread_over_questions
 from folkmoot.studies.results import COUNTS, USAGE, Result
 from folkmoot.studies.run_outcome import is_number
-
-_MAX_CATEGORIES = 12
-_LONGEST_CATEGORY = 40
 
 _Reader = Callable[[Result], Any]
 """Takes one outcome's value from a result."""
@@ -269,8 +267,8 @@ class Analysis:
         question = self.conditions[0].scenario.get("judge", {}).get(name)
         if isinstance(question, dict):
             return question.get("options") is None
-        wordy = max(map(len, texts)) > _LONGEST_CATEGORY and 2 * len(texts) > texts.total()
-        return wordy or len(texts) > _MAX_CATEGORIES
+        wordy = max(map(len, texts)) > LONGEST_CATEGORY and 2 * len(texts) > texts.total()
+        return wordy or len(texts) > MOST_CATEGORIES
 
     def _summary(
         self,

@@ -11,7 +11,7 @@ from folkmoot.bus.run_store import RunInfo, RunStore
 from folkmoot.domain.adjustments import describe_adjustments
 from folkmoot.domain.base import Json
 from folkmoot.domain.by_arm import BY_ARM
-from folkmoot.domain.events import Event, RunForked, RunStarted
+from folkmoot.domain.events import Event, latest_setup
 from folkmoot.domain.forks import Fork, forks_in
 from folkmoot.errors import UnknownRunError
 from folkmoot.records.arm_tables import arm_tables
@@ -137,7 +137,7 @@ def _run_page(
     fork: Fork | None,
     comparison: Comparison | None,
 ) -> str:
-    setup = next(e for e in reversed(events) if isinstance(e, RunStarted | RunForked))
+    setup = latest_setup(events)
     arms, survey = arm_tables(events), list(survey_tables(events))
     outcome = {
         name: value

@@ -104,7 +104,7 @@ def _wide_scores(events: Sequence[ev.Event]) -> set[str]:
 
     Each run would bring values of its own, so runs are compared by the mean alone.
     """
-    setup = next(e for e in reversed(events) if isinstance(e, ev.RunStarted | ev.RunForked))
+    setup = ev.latest_setup(events)
     scenario = parse_scenario(setup.scenario)
     asked: list[tuple[str, Question]] = []
     if isinstance(scenario, Panel):

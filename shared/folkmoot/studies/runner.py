@@ -14,7 +14,6 @@ from folkmoot.errors import UnknownRunError
 from folkmoot.memory.copying import copy_memories
 from folkmoot.studies.columns import primary_warnings
 from folkmoot.studies.folder import Folder, Manifest
-from folkmoot.studies.parallel import MOST_PARALLEL as MOST_PARALLEL
 from folkmoot.studies.parallel import default_parallel, in_parallel
 from folkmoot.studies.results import Result, read_result
 from folkmoot.studies.stored import origins

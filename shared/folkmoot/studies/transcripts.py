@@ -75,7 +75,7 @@ def _lines_of(
             notes = [show(event.fields | event.let)]
             if event.move != "say":
                 notes = [event.move, *notes, "forced" if event.forced else ""]
-            notes += [m for m in ("edited", "clarified", "scripted") if getattr(event, m)]
+            notes += [m for m in ev.MARKS if getattr(event, m)]
             if event.heard_by is not None:
                 notes.append(f"heard by {', '.join(map(name, event.heard_by)) or 'nobody'}")
             yield TranscriptRow(name(event.agent), event.text, " · ".join(filter(None, notes)))

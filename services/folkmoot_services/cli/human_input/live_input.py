@@ -94,7 +94,7 @@ class LiveInput(AbstractContextManager["LiveInput"]):
     def _find_people(self, entry: LogEntry) -> None:
         self._people = {}
         setup = entry.event()
-        assert isinstance(setup, ev.RunStarted | ev.RunForked)
+        assert isinstance(setup, ev.Setup)
         if isinstance(setup, ev.RunStarted):
             self._started = setup
         if b'"human"' not in entry.raw:

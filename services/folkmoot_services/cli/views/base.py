@@ -15,6 +15,7 @@ from folkmoot.domain.events import (
     RunPaused,
     RunResumed,
     RunStarted,
+    Setup,
 )
 from folkmoot.domain.expressions import show
 from folkmoot.domain.forks import ForkReader
@@ -58,7 +59,7 @@ class View:
         self._forks = ForkReader()
 
     def show(self, event: Event) -> None:
-        if isinstance(event, RunStarted | RunForked | PhaseClosed | RunEnded):
+        if isinstance(event, Setup | PhaseClosed | RunEnded):
             self._for_arms.append(event)
         fork = self._forks.see(event)
         match event:

@@ -111,7 +111,7 @@ class ConversationView(View):
         if self._has_protocol or turn.move != "say":
             head += safe(f" ({turn.move})", "not bold dim default")
         head += safe(self._audience(turn.heard_by), "not bold dim default")
-        if marks := [name for name in ("edited", "clarified", "scripted") if getattr(turn, name)]:
+        if marks := [name for name in ev.MARKS if getattr(turn, name)]:
             head += safe(f" [{', '.join(marks)}]", "not bold dim default")
         out.print(head)
         out.print(safe(turn.text))

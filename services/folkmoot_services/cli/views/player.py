@@ -24,7 +24,7 @@ async def players_in(runs: RunStore, run: str) -> list[str]:
     return people if people and any(map(_has_secret_moves, (started, latest))) else []
 
 
-def _has_secret_moves(setup: ev.RunStarted | ev.RunForked) -> bool:
+def _has_secret_moves(setup: ev.Setup) -> bool:
     scenario = parse_scenario(setup.scenario)
     return isinstance(scenario, Conversation) and scenario.effective_protocol.has_secret_moves
 

@@ -43,7 +43,7 @@ class SocietyView(View):
             self._progress.plan(society)
 
     def show(self, event: ev.Event) -> None:
-        if isinstance(event, ev.RunStarted | ev.RunForked):
+        if isinstance(event, ev.Setup):
             self._adopt(event.scenario)
         if self._progress:
             self._progress.notice(event)

@@ -54,7 +54,7 @@ class SocietyLogView:
         if part := own_part(event, self._agent):
             self._tell(part)
 
-    def _set_up(self, setup: ev.RunStarted | ev.RunForked) -> None:
+    def _set_up(self, setup: ev.Setup) -> None:
         if isinstance(setup, ev.RunStarted):
             self._started = setup
         society = parse_scenario(setup.scenario)

@@ -14,7 +14,6 @@ from folkmoot.errors import InputError
 from folkmoot.records.prompts import ModelCall, calls_of
 from folkmoot.slicing import in_pieces
 from folkmoot_services.gateway.context import CurrentDeployment
-from folkmoot_services.gateway.run_view import agents_of
 from folkmoot_services.gateway.shapes import MAX_SEQ, Shape
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Agents"])
@@ -78,7 +77,7 @@ def _listed(key: str, items: Iterable[BaseModel], include: set[str] | None = Non
 @router.get("/agents", response_model=Agents)
 async def list_agents(run: str, deployment: CurrentDeployment) -> Response:
     """List those who take part, generated agents included."""
-    agents = await agents_of(deployment.runs, run)
+    agents = await deployment.runs.participants(run)
     return _listed("agents", agents, include=_SHOWN)
 
 

@@ -10,7 +10,7 @@ from folkmoot.errors import InputError
 from folkmoot.records.fork import fork as fork_run
 from folkmoot_services.gateway.context import CurrentDeployment
 from folkmoot_services.gateway.routes.runs import Run, Speech, standing
-from folkmoot_services.gateway.run_view import RunView, agents_of
+from folkmoot_services.gateway.run_view import RunView
 from folkmoot_services.gateway.submissions import Changes
 
 router = APIRouter(prefix="/api/runs/{run}", tags=["Runs"])
@@ -40,7 +40,7 @@ async def carry_on(
     run: str, speech: Speech, response: Response, deployment: CurrentDeployment
 ) -> Run:
     """Fork an ended conversation at its end, or before its last word, and speak in the fork."""
-    agents = await agents_of(deployment.runs, run)
+    agents = await deployment.runs.participants(run)
     agent = find_agent_id(speech.agent, names_by_id(agents), run)
     view = RunView([agent])
     tracker = (await view.caught_up(deployment.runs, await deployment.runs.info(run))).tracker

@@ -26,7 +26,7 @@ from folkmoot_services.gateway.access import (
 )
 from folkmoot_services.gateway.context import CurrentDeployment
 from folkmoot_services.gateway.listing import page_of_runs
-from folkmoot_services.gateway.run_view import CurrentView, RunView, agents_of, info_as, view_for
+from folkmoot_services.gateway.run_view import CurrentView, RunView, info_as, view_for
 from folkmoot_services.gateway.shapes import Shape
 from folkmoot_services.gateway.submissions import (
     BODY,
@@ -210,7 +210,7 @@ async def say(
     """Speak or vote for a human agent. The events after `seq` show whether it was accepted."""
     if grant:
         # The error for an unknown agent would name the others.
-        agents = await agents_of(deployment.runs, run)
+        agents = await deployment.runs.participants(run)
         people = {agent.id for agent in agents if agent.driver == "human"}
         if speech.agent not in people.intersection(grant.may.speak_as):
             raise forbidden("speak as that agent")

@@ -1,6 +1,6 @@
 """Events: the facts in a run's log. Their JSON is a stored format, so keys are only ever added."""
 
-from folkmoot.domain.events.base import Event, PhaseEvent, parse_event
+from folkmoot.domain.events.base import MARKS, Event, PhaseEvent, parse_event
 from folkmoot.domain.events.conversation import (
     MoveRefused,
     PersonAwaited,
@@ -31,8 +31,10 @@ from folkmoot.domain.events.runs import (
     RunPaused,
     RunResumed,
     RunStarted,
+    Setup,
     ValuesKept,
     WorldChanged,
+    latest_setup,
 )
 from folkmoot.domain.events.society import (
     ChainAnswered,
@@ -59,6 +61,7 @@ from folkmoot.domain.events.tools import (
 
 __all__ = [
     "FORMAT",
+    "MARKS",
     "NO_ANSWERS",
     "AgentState",
     "AnswerGiven",
@@ -91,6 +94,7 @@ __all__ = [
     "RunPaused",
     "RunResumed",
     "RunStarted",
+    "Setup",
     "SpeakerChosen",
     "TalkClosed",
     "TalkEnded",
@@ -107,5 +111,6 @@ __all__ = [
     "TurnSpoken",
     "ValuesKept",
     "WorldChanged",
+    "latest_setup",
     "parse_event",
 ]

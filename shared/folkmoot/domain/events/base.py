@@ -7,6 +7,9 @@ from pydantic import ConfigDict
 
 from folkmoot.domain.base import Frozen, Json
 
+MARKS = ("edited", "clarified", "scripted")
+"""The keys by which an event says that its words or values are not simply a model's reply."""
+
 
 class Event(Frozen):
     """What all events have. A type that this release does not know is read as a plain Event."""

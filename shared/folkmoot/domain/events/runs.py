@@ -1,5 +1,6 @@
 """The events of a run as a whole, whatever its kind."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -79,6 +80,14 @@ class RunForked(Event):
     @property
     def identity(self) -> str:
         return self.trace_id
+
+
+Setup = RunStarted | RunForked
+"""An event that holds the scenario and the seed which are in force from there on."""
+
+
+def latest_setup(events: Sequence[Event]) -> Setup:
+    return next(event for event in reversed(events) if isinstance(event, Setup))
 
 
 class RunPaused(Event):

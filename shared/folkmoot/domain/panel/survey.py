@@ -8,6 +8,7 @@ from pydantic import Field
 from folkmoot.domain.agents import Agent
 from folkmoot.domain.base import Formula, Frozen, Json, Name, Texts
 from folkmoot.domain.checks import check_expression
+from folkmoot.domain.events import MARKS
 from folkmoot.domain.expressions import ExpressionError, Shape, expression, show
 from folkmoot.domain.questions.answers import AnswerError, read_value
 from folkmoot.domain.questions.chains import QuestionStep
@@ -17,7 +18,7 @@ from folkmoot.slicing import paced
 
 OWN_COLUMNS = ("run", "seed", "agent", "weight")
 """What a respondent's row has beside its answers, so that no question may be called so."""
-OWN_DETAILS = ("status", "edited", "clarified", "scripted")
+OWN_DETAILS = ("status", *MARKS)
 """What it has about each answer, so that no field may be called so."""
 
 
