@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 import folkmoot
 from folkmoot.plugins import registry
 from folkmoot.studies.report import run_report
@@ -27,6 +29,8 @@ async def test_a_result_an_approval_and_a_lost_call_are_all_shown(client, stub, 
     await client.say(run, "manager", "Fair.", move="allow")
     lost = await logged(client, run, "tool.lost")
     await logged(client, run, "run.paused")
+    with pytest.raises(folkmoot.InputError, match="The error is empty"):
+        await client.settle(run, lost.key, error=" ")
     await client.settle(run, lost.key, error="Declined.")
     await client.wait(run)
 

@@ -26,6 +26,8 @@ async def settle(
     """Record what came of a lost call, or allow another try. Resume its root, and return that."""
     if sum((result is not NOT_GIVEN, error is not None, retry)) != 1:
         raise InputError("Give one of: the call's result, its error, or leave to retry it.")
+    if error is not None and not error.strip():
+        raise InputError("The error is empty. Say what went wrong: the agent is told that.")
     value = None if result is NOT_GIVEN else check_plain(result)
     word = json.dumps({"value": value, "error": error and clean_text(error), "retry": retry})
     if len(word) > MAX_RESULT["tool"]:
