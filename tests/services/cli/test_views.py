@@ -9,9 +9,11 @@ from folkmoot.records.prompts import ModelCall
 from folkmoot.settings import load_settings
 from folkmoot.studies.estimate import estimate
 from folkmoot_services.cli.views.outline import print_outline
+from folkmoot_services.cli.views.panel import PanelView
 from folkmoot_services.cli.views.player import PlayerView
 from folkmoot_services.cli.views.prompts import print_call
 from folkmoot_services.cli.views.society import SocietyView
+from tests.support import panels
 from tests.support.societies import Town, society
 from tests.support.table import Table, looping
 
@@ -55,6 +57,18 @@ def test_only_a_wide_score_is_shown_without_its_points(printed, shape, answer, h
     assert heading in shown
     assert result in shown
     assert "99: 0" not in shown
+
+
+@pytest.mark.parametrize(("top", "shows_zeros"), [(10, True), (100, False)])
+def test_a_vote_on_a_wide_score_shows_only_the_points_that_were_given(printed, top, shows_zeros):
+    table = panels.Table(panels.panel(1, question={"ask": "How much?", "score": [0, top]}))
+    table.reply("ask:m0", 7)
+    view = PanelView(table.log[0], verbose=False, live=False)
+    for event in table.log:
+        view.show(event)
+    shown = printed()
+    assert "7 1 100%" in shown
+    assert ("8 0 0%" in shown) == shows_zeros
 
 
 def test_an_outline_lists_the_tools_that_agents_may_use(printed):

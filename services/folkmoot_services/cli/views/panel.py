@@ -11,6 +11,7 @@ from folkmoot.domain.validation import parse_scenario
 from folkmoot.records.survey_tables import survey_tables
 from folkmoot_services.cli.terminal import out, progress_bar, safe
 from folkmoot_services.cli.views.base import View
+from folkmoot_services.cli.views.society_results import is_wide_score
 from folkmoot_services.cli.views.tools import describe_tool_event
 
 _READABLE = 25
@@ -108,6 +109,8 @@ class PanelView(View):
 
     def _show_vote(self, outcome: Json) -> None:
         tally = outcome["tally"]
+        if self._panel.question and is_wide_score(self._panel.question):
+            tally = {point: votes for point, votes in tally.items() if votes}
         total, width = sum(tally.values()) or 1, max(map(len, tally), default=0)
         digits = len(f"{total:,}")
         for option, votes in tally.items():

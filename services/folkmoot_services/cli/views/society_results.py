@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from folkmoot.domain.events import PhaseClosed
+from folkmoot.domain.questions.question import Question
 from folkmoot.domain.society.scenario import Society
 
 _MOST_POINTS_SHOWN = 21
@@ -17,13 +18,14 @@ def figure(value: float | None) -> str:
     return f"{value:,.2f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
 
 
+def is_wide_score(question: Question) -> bool:
+    """Whether its `score` has too many points to show a count for each."""
+    low, high = question.score or (0, 0)
+    return high - low + 1 > _MOST_POINTS_SHOWN
+
+
 def wide_scores(society: Society) -> set[str]:
-    """Return the ids of the polls whose `score` has too many points to show a count for each."""
-    return {
-        name
-        for name, poll in society.polls().items()
-        if poll.score and poll.score[1] - poll.score[0] + 1 > _MOST_POINTS_SHOWN
-    }
+    return {name for name, poll in society.polls().items() if is_wide_score(poll)}
 
 
 def result_names(rows: Sequence[PhaseClosed], wide: Collection[str]) -> list[str]:
