@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 
 from folkmoot.domain.external import public_fields
 from folkmoot.domain.messages import LegalMove
+from folkmoot.domain.questions import answer_types
 from folkmoot.domain.questions.answers import (
     AnswerError,
     UnclearAnswerError,
     json_schema,
+    read_answer,
     read_value,
 )
 from folkmoot.domain.questions.fields import FieldSpec, ResolvedField
 from folkmoot.domain.questions.plain_values import read_option
+from folkmoot.domain.questions.question import RenderedQuestion
 from folkmoot_services.dialogue.amount_check import check_amounts
 
 YES_NO = ("yes", "no")
@@ -265,3 +268,14 @@ def test_a_number_is_rounded_to_its_decimals_and_never_past_a_bound():
         read_value("rate", field, 5.822)
     with pytest.raises(ValueError, match="needs `type: number`"):
         FieldSpec(decimals=2)
+
+
+def test_an_answer_may_be_a_mapping_whether_or_not_it_comes_under_its_key(monkeypatch):
+    class Points(answer_types.BooleanAnswer):
+        def parse(self, raw):
+            return raw
+
+    monkeypatch.setattr(answer_types, "ANSWER_TYPES", (Points,))
+    fields = {"answer": ResolvedField(type="boolean")}
+    question, points = RenderedQuestion(ask="?", fields=fields, single=True), {"parks": 60}
+    assert read_answer(question, points) == read_answer(question, {"answer": points}) == points

@@ -257,7 +257,7 @@ class _Rehearsal:
 
 def _subject(request: msg.ModelRequest, reply: msg.Message, state: str) -> str:
     if isinstance(reply, msg.Proposal):
-        return f"{state}.{reply.move}"
+        return f"{state}.{reply.move}" if reply.move else state
     if isinstance(request, msg.Ask):
         return "synthesis" if request.purpose == "synthesis" else "question"
     return "oracle"

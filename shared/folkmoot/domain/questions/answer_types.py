@@ -64,7 +64,8 @@ class AnswerType(ABC):
     def parse(self, raw: Any) -> Any:
         """Return the value that `raw` plainly is, or None if that is in doubt.
 
-        `raw` is any JSON from a model or a program, or the line that a person typed.
+        `raw` is any JSON from a model or a program, or the line that a person typed. It may also be
+        what this returned, as the run's owner checks again what a worker has read.
         """
 
     def check(self) -> None:

@@ -39,7 +39,7 @@ def read_fields(fields: Mapping[str, ResolvedField], raw: Mapping[str, Any]) -> 
 def read_answer(question: RenderedQuestion, raw: Any) -> Any:
     """Return `raw` as an answer to `question`, or raise AnswerError."""
     if question.single:
-        value = raw.get(ANSWER) if isinstance(raw, dict) else raw
+        value = raw.get(ANSWER, raw) if isinstance(raw, dict) else raw
         return read_value("The answer", question.fields[ANSWER], value)
     if not isinstance(raw, dict):
         raise AnswerError(f"The answer must be an object with {', '.join(question.fields)}.")
