@@ -10,6 +10,7 @@ from a2a.types import Role, SendMessageRequest, StreamResponse, TaskState
 from folkmoot.domain.base import Json
 from folkmoot.llm.endpoint_config import EndpointConfig
 from folkmoot.llm.faults import CallError
+from folkmoot.llm.tls import tls_context
 
 _ANSWERED = (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_INPUT_REQUIRED)
 
@@ -20,7 +21,9 @@ class BotClient:
     def __init__(self, config: EndpointConfig, headers: dict[str, str]) -> None:
         key = {"Authorization": f"Bearer {config.api_key}"} if config.api_key else {}
         self._url = config.base_url
-        self._http = httpx.AsyncClient(headers=headers | key, timeout=config.timeout)
+        self._http = httpx.AsyncClient(
+            headers=headers | key, timeout=config.timeout, verify=tls_context()
+        )
 
     async def reply(self, messages: Sequence[Json], conversation: str) -> str:
         """Send the newest message. All are in its metadata, for an agent that keeps none."""

@@ -22,6 +22,7 @@ from folkmoot.llm.json_extraction import encodable
 from folkmoot.llm.replies import read_words
 from folkmoot.llm.senders.pool import SenderPool
 from folkmoot.llm.size_limit import ResponseTooLargeError, limit_size
+from folkmoot.llm.tls import tls_context
 from folkmoot.llm.types import Embedded, RawResponse
 from folkmoot.settings import Price
 
@@ -50,7 +51,7 @@ class Transport:
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             http_client=openai.DefaultAioHttpClient(
-                verify=httpx2.create_ssl_context(),
+                verify=tls_context(),
                 trust_env=proxied,
                 event_hooks={"response": [limit_size]},
                 limits=httpx2.Limits(max_connections=10_000, keepalive_expiry=KEEP_ALIVE_SECONDS),
