@@ -1,5 +1,6 @@
 """Fixtures for all tests: a real Redis, a stub model over real HTTP, and services on both."""
 
+import gc
 import os
 import secrets
 
@@ -18,6 +19,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spare the cycle collector the imported modules, which it would walk thousands of times."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

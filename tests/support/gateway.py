@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 
 import httpx2
 
+from folkmoot.llm.tls import tls_context
 from folkmoot.settings import load_settings
 from folkmoot.telemetry.metrics import Metrics
 from folkmoot.telemetry.tracing import Tracing
@@ -45,7 +46,9 @@ async def gateway(options, **changes):
     limits = httpx2.Limits(max_connections=None)
     async with (
         listening(load_settings(**{"port": 0} | options | changes)) as url,
-        httpx2.AsyncClient(base_url=url, timeout=60, trust_env=False, limits=limits) as http,
+        httpx2.AsyncClient(
+            base_url=url, timeout=60, trust_env=False, limits=limits, verify=tls_context()
+        ) as http,
     ):
         yield http
 
