@@ -33,7 +33,7 @@ ALLOW, DENY = "allow", "deny"
 SETTLED = "settled"
 """The step in a journal that holds the operator's word on a lost call."""
 _DECISIONS = {ALLOW: True, "yes": True, DENY: False, "no": False}
-_ANSWERS = ev.AnswerGiven | ev.AnswerMissed | ev.ChainAnswered | ev.OpinionFormed | ev.FeedActed
+_ANSWERS = ev.AnswerGiven | ev.AnswerMissed | ev.OpinionFormed
 _SPENT_KEPT = 10
 """How many calls of its earlier turns an agent is reminded of."""
 
@@ -150,6 +150,8 @@ class ToolLedger:
                 self._close(event)
             case ev.TurnSpoken() if event.agent in self._records:
                 self._spend(event)
+            case ev.PhaseEvent(actor=str(agent)):
+                self._spend_all(agent)
             case _ if self._records and isinstance(event, _ANSWERS):
                 self._spend_all(event.agent or "")
 

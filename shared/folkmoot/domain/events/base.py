@@ -66,4 +66,9 @@ class PhaseEvent(Event):
 
     def details(self) -> Json:
         """Return the keys that say what happened, without those that say when and to whom."""
-        return self.model_dump(mode="json", exclude={*PhaseEvent.model_fields, "agent"})
+        unset = [mark for mark in MARKS if not getattr(self, mark, False)]
+        found = self.model_dump(mode="json", exclude={*PhaseEvent.model_fields, "agent", *unset})
+        if self.kept_values.keys() == {self.actor}:
+            # Under its id, each agent's values would get columns of their own in a table.
+            found["kept"] = found["kept"][self.actor]
+        return found
