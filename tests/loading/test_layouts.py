@@ -89,6 +89,22 @@ def test_people_by_name_who_share_no_detail_are_pointed_out(write, caplog, key):
     assert "write each as `Al Ito: {persona: ...}`" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "person",
+    [
+        {"background": {"summary": "A nurse.", "town": "Ely"}, "manner": {"summary": "Calm."}},
+        {"Background": {"summary": "A nurse.", "town": "Ely"}, "Manner": {"summary": "Calm."}},
+        {
+            "jobs": [{"as": "cook", "years": 3}, {"as": "nurse"}],
+            "pets": [{"a": 1, "b": 2}, {"a": 3}],
+        },
+    ],
+)
+def test_sections_that_share_a_key_are_one_person(write, person):
+    agents, _ = read_people(write("t.json", person))
+    assert [agent["persona"] for agent in agents] == [person]
+
+
 def test_a_group_under_an_unknown_key_is_pointed_out(write, caplog):
     agents, _ = read_people(write("t.json", {"clock": 3, "villagers": VILLAGE}))
     assert len(agents) == 1

@@ -42,7 +42,7 @@ def find_people(document: Any, source: str) -> People:
         return People(f"{layout} under `{key}`", records, (*left_out, *others))
     if not document or ("nodes" in document and not document.keys().isdisjoint({"links", "edges"})):
         return People("no people", [])
-    if not is_person and _are_people(list(document.values())):
+    if not is_person and _is_group(document):
         return People("people by id or name", [_keyed(*entry) for entry in document.items()])
     if rows := _by_column(document) or _by_row(document):
         return People("a table from pandas", rows)
@@ -97,15 +97,30 @@ def _keys_of_groups(document: Json, likely: list[str]) -> list[str]:
 
 def _is_group(value: object) -> bool:
     """Tell whether this holds people, in a list or by id."""
-    return _are_people(list(value.values()) if isinstance(value, dict) else value)
+    if not isinstance(value, dict):
+        return _are_people(value)
+    # The sections of one person often share a key too, so that alone does not show several.
+    entries = list(value.values())
+    return _are_people(entries) or (all(map(_is_full_name, value)) and _share_most_keys(entries))
+
+
+def _is_full_name(key: str) -> bool:
+    words = key.split()
+    return len(words) > 1 and words[0][0].isupper() and words[-1][0].isupper()
+
+
+def _share_most_keys(entries: list[Any]) -> bool:
+    if len(entries) < 2 or not all(isinstance(entry, dict) and entry for entry in entries):
+        return False
+    shared = set(entries[0]).intersection(*entries)
+    return all(2 * len(shared) >= len(entry) for entry in entries)
 
 
 def _are_people(values: object) -> bool:
-    """Tell whether this is a list of mappings with mostly the same keys, or a person's keys."""
+    """Tell whether this is a list of mappings that have the same keys, or a person's keys."""
     if not (values and isinstance(values, list) and all(isinstance(v, dict) and v for v in values)):
         return False
-    shared = set(values[0]).intersection(*values)
-    if len(values) > 1 and all(2 * len(shared) >= len(value) for value in values):
+    if len(values) > 1 and all(value.keys() == values[0].keys() for value in values):
         return True
     # CrewAI's agents have a backstory, and no name but their key.
     return all(
