@@ -31,7 +31,9 @@ class _Square(NamedTuple):
 def read_matrix(rows: Rows, source: str) -> Matrix | None:
     """Read a square of numbers, with the nodes' labels above it, beside it, or nowhere."""
     # Empty cells at the end of each row are zeros, or else are left by trailing delimiters.
-    for table, has_header in product((rows, _without_empty_end(rows)), (True, False)):
+    has_empty_ends = any(row[-1:] == [""] for row in rows)
+    tables = (rows, _without_empty_end(rows)) if has_empty_ends else (rows,)
+    for table, has_header in product(tables, (True, False)):
         if square := _square(table, source, has_header=has_header):
             labels, cells, _ = square
             pairs = product(range(len(labels)), repeat=2)

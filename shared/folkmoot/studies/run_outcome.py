@@ -1,6 +1,6 @@
 """A run's outcome as the flat values that a study compares."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -104,13 +104,12 @@ def _wide_scores(events: Sequence[ev.Event]) -> set[str]:
 
     Each run would bring values of its own, so runs are compared by the mean alone.
     """
-    setup = ev.latest_setup(events)
-    scenario = parse_scenario(setup.scenario)
-    asked: list[tuple[str, Question]] = []
+    scenario = parse_scenario(ev.latest_setup(events).scenario)
+    asked: Iterable[tuple[str, Question]] = ()
     if isinstance(scenario, Panel):
         asked = scenario.asked
     elif isinstance(scenario, Society):
-        asked = [(p.key, p) for p in scenario.round_phases if isinstance(p, Poll)]
+        asked = scenario.polls().items()
     return {name for name, question in asked if question.score and not question.tally({}, {})}
 
 
