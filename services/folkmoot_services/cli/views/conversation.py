@@ -1,6 +1,6 @@
 """A conversation, turn by turn."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 
 from folkmoot.domain import events as ev
@@ -52,49 +52,32 @@ class ConversationView(View):
                 self._show_turn(event)
             case ev.PollClosed():
                 self._show_ballot(event)
-            case _ if self._is_shown_aside(event):
-                for text in self._asides(event):
-                    self.aside(text)
+            case _:
+                self._show_aside(event)
 
-    def _is_shown_aside(self, event: ev.Event) -> bool:
-        """Whether to tell of an event that is neither a turn nor a ballot."""
-        if self.verbose:
-            return True
+    def _show_aside(self, event: ev.Event) -> None:
+        """Tell of an event that is neither a turn nor a ballot, if this reader is to see it."""
         match event:
-            case ev.TurnMissed() | ev.AnswerMissed():
-                return True
-            case ev.SpeakerChosen():
-                return event.by == "fallback"
-            case ev.BotAnswered():
-                return bool(event.error)
-            # A reason can name a private limit, and a person at the table may be reading.
-            case ev.MoveRefused():
-                return self._is_person(event.agent)
-            # Only the caller knows of a call.
-            case ev.ToolEvent() | ev.WorldChanged():
-                return self._shows_unheard
-        return False
-
-    def _asides(self, event: ev.Event) -> Iterator[str]:
-        match event:
-            case ev.SpeakerChosen():
+            case ev.SpeakerChosen() if self.verbose or event.by == "fallback":
                 why = f": {event.reason}" if event.reason else ""
-                yield f"{self._name(event.agent)} is next, by {event.by}{why}"
-            case ev.MoveRefused():
-                yield f"{self._name(event.agent)} was refused: {event.reason}"
-            case ev.ToolEvent():
-                yield describe_tool_event(event, self._name(event.agent))
-            case ev.BotAnswered():
-                yield event.error or f"{self._name(event.agent)} took {event.seconds:g} s"
+                self.aside(f"{self._name(event.agent)} is next, by {event.by}{why}")
+            # A reason can name a private limit, and a person at the table may be reading.
+            case ev.MoveRefused() if self.verbose or self._is_person(event.agent):
+                self.aside(f"{self._name(event.agent)} was refused: {event.reason}")
+            # Only the caller knows of a call.
+            case ev.ToolEvent() if self._shows_unheard:
+                self.aside(describe_tool_event(event, self._name(event.agent)))
+            case ev.BotAnswered() if self.verbose or event.error:
+                self.aside(event.error or f"{self._name(event.agent)} took {event.seconds:g} s")
             case ev.TurnMissed():
-                yield f"{self._name(event.agent)} let the deadline pass"
+                self.aside(f"{self._name(event.agent)} let the deadline pass")
             case ev.AnswerMissed():
-                yield f"{self._name(event.agent)} gave no answer to {event.question}"
-            case ev.WorldChanged():
-                yield f"world: {show(event.values)}"
-            case ev.ValuesKept():
+                self.aside(f"{self._name(event.agent)} gave no answer to {event.question}")
+            case ev.WorldChanged() if self._shows_unheard:
+                self.aside(f"world: {show(event.values)}")
+            case ev.ValuesKept() if self.verbose:
                 for agent, values in event.kept.items():
-                    yield f"{self._name(agent)} keeps {show(values)}"
+                    self.aside(f"{self._name(agent)} keeps {show(values)}")
 
     @property
     def _shows_unheard(self) -> bool:
